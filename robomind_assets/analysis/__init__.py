@@ -1,0 +1,1 @@
+"""Looking at a dataset without loading its images."""

@@ -1,0 +1,1 @@
+"""The `robomind` command."""

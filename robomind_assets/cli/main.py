@@ -1,0 +1,28 @@
+"""The `robomind` command. Commands import what they need when they run, so that help is quick."""
+
+from typing import Any
+
+import click
+
+from robomind_assets import __version__
+from robomind_assets.cli import sample
+from robomind_assets.errors import RobomindError
+
+
+class _OneLineErrors(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (RobomindError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_OneLineErrors, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Turn RoboMIND recordings into versioned Paimon tables, inspect them and train from them."""
+
+
+main.add_command(sample.sample)

@@ -1,0 +1,26 @@
+"""How a change to a source file is noticed without opening it."""
+
+import os
+from typing import NamedTuple
+
+
+class Stamp(NamedTuple):
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+    @classmethod
+    def of(cls, path: str) -> "Stamp":
+        """A file that cannot be reached has the MISSING stamp."""
+        try:
+            status = os.stat(path)  # noqa: PTH116
+        except OSError:
+            return MISSING
+        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+    def same_content(self, other: "Stamp") -> bool:
+        """Ignores ctime, or a `chown -R` would have terabytes read again."""
+        return self[:2] == other[:2] and self != MISSING
+
+
+MISSING = Stamp(0, 0, 0)

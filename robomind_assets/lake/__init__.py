@@ -1,0 +1,1 @@
+"""The Paimon table group: writing, committing, publishing and reading a version."""

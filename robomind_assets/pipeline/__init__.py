@@ -1,0 +1,1 @@
+"""The Dagster assets and the executors that run their per-file tasks."""

@@ -1,0 +1,1 @@
+"""Finding, naming, validating and reading RoboMIND files."""

@@ -1,0 +1,119 @@
+"""Whether an open HDF5 file has the robot's datasets, within our limits."""
+
+import math
+
+import h5py
+
+from robomind_assets.contract.robot import ROBOT, Camera
+from robomind_assets.errors import SourceError, name_some
+
+MAX_FRAMES = 50_000
+MAX_IMAGE_BYTES = 32 * 2**20
+MAX_CHUNK_BYTES = 64 * 2**20
+MAX_LINKS = 10_000
+MAX_TEXT_BYTES = 2**20
+
+INSTRUCTION = "language_raw"
+EMBEDDING = "language_distilbert"
+REQUIRED = (*ROBOT.vectors.values(), *(camera.dataset for camera in ROBOT.cameras))
+
+
+def list_links(file: h5py.File) -> set[str]:
+    """Every name in the file. Refuses links to other files before anything could follow them."""
+    links: dict[bytes, int] = {}
+
+    def note(name: bytes, info: h5py.h5l.LinkInfo) -> bool | None:
+        links[name] = info.type
+        return len(links) > MAX_LINKS or None
+
+    if file.id.links.visit(note, info=True):
+        raise SourceError(f"it holds over {MAX_LINKS:,} objects, so it is not one recording")
+    if h5py.h5l.TYPE_EXTERNAL in links.values():
+        raise SourceError("it links to other HDF5 files; copy their data into it")
+    return {name.decode(errors="replace") for name in links}
+
+
+def open_datasets(file: h5py.File, names: set[str]) -> dict[str, h5py.Dataset]:
+    """The contract's datasets, checked for shape, type and size without reading them."""
+    if missing := [name for name in REQUIRED if name not in names]:
+        raise SourceError(_explain_missing(missing, names))
+    optional = names & {INSTRUCTION, EMBEDDING}
+    datasets = {name: _open_dataset(file, name) for name in (*REQUIRED, *optional)}
+    for name in ROBOT.vectors.values():
+        dataset = datasets[name]
+        if dataset.shape[1:] != (ROBOT.vector_width,) or dataset.dtype.kind not in "fiu":
+            raise unexpected(name, dataset, f"(frames, {ROBOT.vector_width}) numbers")
+    for camera in ROBOT.cameras:
+        _check_images(camera, datasets[camera.dataset])
+
+    lengths = {datasets[name].shape[0]: name for name in REQUIRED}
+    if len(lengths) > 1:
+        listed = ", ".join(f"{name} has {length:,}" for length, name in lengths.items())
+        raise SourceError(f"its frame counts differ ({listed}); download it again")
+    (frame_count,) = lengths
+    if frame_count == 0:
+        raise SourceError("it has no frames; download it again or remove it")
+    if frame_count > MAX_FRAMES:
+        raise SourceError(
+            f"it declares {frame_count:,} frames, over the limit of {MAX_FRAMES:,}; split it"
+        )
+    return datasets
+
+
+def unexpected(name: str, dataset: h5py.Dataset, expected: str) -> SourceError:
+    return SourceError(f"{name} is {dataset.shape} {dataset.dtype}; it must be {expected}")
+
+
+def _explain_missing(missing: list[str], names: set[str]) -> str:
+    remedy = f"only RoboMIND 1.x {ROBOT.title} recordings can be ingested"
+    if "camera_observations" in names:
+        return f"it is a RoboMIND 2.0 file; {remedy}"
+    if "puppet/joint_position" in names:
+        return f"it is another robot's recording; {remedy}"
+    return f"it lacks {name_some(missing, 3)}; download it again or remove it"
+
+
+def _open_dataset(file: h5py.File, name: str) -> h5py.Dataset:
+    identifier = h5py.h5o.open(file.id, name.encode())
+    if not isinstance(identifier, h5py.h5d.DatasetID) or identifier.shape is None:
+        raise SourceError(f"{name} is not an array; download it again")
+    storage = identifier.get_create_plist()
+    layout = storage.get_layout()
+    if storage.get_external_count() or layout == h5py.h5d.VIRTUAL:
+        raise SourceError(f"{name} is stored outside the file; copy its data into it")
+    dataset = h5py.Dataset(identifier, readonly=True)
+    if layout == h5py.h5d.CHUNKED:
+        if math.prod(dataset.chunks) * dataset.dtype.itemsize > MAX_CHUNK_BYTES:
+            raise SourceError(f"{name} has chunks over {MAX_CHUNK_BYTES:,} bytes; use h5repack")
+    return dataset
+
+
+def _check_images(camera: Camera, dataset: h5py.Dataset) -> None:
+    name = camera.dataset
+    variable = h5py.check_vlen_dtype(dataset.dtype)
+    sample = dataset.dtype if variable is None else variable
+    is_pixel = sample == "u1" or (camera.is_depth and sample == "<u2")
+    if variable is not None:
+        if dataset.ndim != 1 or not is_pixel:
+            raise unexpected(name, dataset, "one byte array a frame")
+        return
+    pixel_axes = ((), (1,)) if camera.is_depth else ((3,),)
+    is_pixel_array = is_pixel and dataset.ndim >= 3 and dataset.shape[3:] in pixel_axes
+    is_padded = (dataset.ndim, sample.kind) == (1, "S") or (dataset.ndim == 2 and is_pixel)
+    if not (is_pixel_array or is_padded):
+        raise unexpected(name, dataset, "one byte array or one pixel array a frame")
+    if (size := math.prod(dataset.shape[1:]) * sample.itemsize) > MAX_IMAGE_BYTES:
+        raise SourceError(
+            f"{name} declares images of {size:,} bytes, over the limit of {MAX_IMAGE_BYTES:,}; "
+            "download it again"
+        )
+    # Unwritten pixels read as zeros, so a tiny file could otherwise fill the disk.
+    if dataset.size and not _is_written(dataset):
+        raise SourceError(f"{name} declares pixels that were never written; download it again")
+
+
+def _is_written(dataset: h5py.Dataset) -> bool:
+    if dataset.chunks is None:
+        return dataset.id.get_storage_size() > 0
+    per_axis = (-(-n // chunk) for n, chunk in zip(dataset.shape, dataset.chunks, strict=True))
+    return dataset.id.get_num_chunks() == math.prod(per_axis)

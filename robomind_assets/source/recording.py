@@ -1,0 +1,174 @@
+"""Reading one RoboMIND file."""
+
+import errno
+import math
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import h5py
+import numpy as np
+
+from robomind_assets.contract.images import Shape, probe
+from robomind_assets.contract.robot import ROBOT, Camera
+from robomind_assets.contract.stamp import MISSING, Stamp
+from robomind_assets.contract.vectors import Array
+from robomind_assets.errors import SourceError
+from robomind_assets.source import layout
+from robomind_assets.source.heap import GlobalHeap
+
+_EMBEDDING_SIZE = 768
+_SHAPE_SAMPLES = 3
+_MACHINE_FAULTS = {errno.EMFILE, errno.ENFILE, errno.ENOMEM}
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    """Blame the file for what goes wrong while reading it, and for nothing else."""
+    try:
+        yield
+    except SourceError:
+        raise
+    except (OSError, KeyError, RuntimeError, TypeError, ValueError, OverflowError) as error:
+        code = getattr(error, "errno", None)
+        if code in _MACHINE_FAULTS:
+            raise
+        if code:
+            problem = f"it cannot be read ({os.strerror(code)}); check the file and its permissions"
+        else:
+            detail = " ".join(str(error).split())
+            problem = f"it is not a whole HDF5 file ({detail}); download or unpack it again"
+        raise SourceError(problem) from error
+
+
+@contextmanager
+def open_recording(path: str, expected: Stamp) -> Iterator["Recording"]:
+    """Open and validate a file. Leaving the block fails if the file changed under the reader."""
+    before = Stamp.of(path)
+    if before == MISSING:
+        raise SourceError("it is gone, or is a broken link; restore or remove it")
+    changed = SourceError("it changed after discovery; run again once it has stopped changing")
+    if not before.same_content(expected):
+        raise changed
+    if Path(path).is_dir():
+        raise SourceError("it is a folder that cannot be listed; check its permissions")
+    if not Path(path).is_file() or before.size == 0:
+        raise SourceError("it is empty; download or unpack it again")
+    with ExitStack() as stack:
+        with _reading():
+            raw = stack.enter_context(Path(path).open("rb", buffering=16_384))
+            # HDF5's file lock fails on many shared file systems, and the stamp does its job.
+            file = stack.enter_context(h5py.File(path, "r", locking=False))
+            recording = Recording(file, raw)
+        yield recording
+    if Stamp.of(path) != before:
+        raise changed
+
+
+class Recording:
+    """A validated file. Any method raises SourceError if the file turns out to be damaged."""
+
+    def __init__(self, file: h5py.File, raw: BinaryIO) -> None:
+        self._file = file
+        self._names = layout.list_links(file)
+        self._datasets = layout.open_datasets(file, self._names)
+        self.frame_count: int = self._datasets[layout.REQUIRED[0]].shape[0]
+        is_plain = file.userblock_size == 0 and file.id.get_create_plist().get_sizes() == (8, 8)
+        self._heap = GlobalHeap(raw, layout.MAX_IMAGE_BYTES) if is_plain else None
+
+    @_reading()
+    def vectors(self) -> dict[str, Array]:
+        return {
+            column: self._datasets[name][()].astype(np.float64, copy=False)
+            for column, name in ROBOT.vectors.items()
+        }
+
+    def images(self, camera: Camera, rows: range | None = None) -> Iterator[bytes]:
+        """The stored bytes of each frame, a few at a time in memory."""
+        dataset = self._datasets[camera.dataset]
+        rows = range(self.frame_count) if rows is None else rows
+        with _reading():
+            offset = dataset.id.get_offset()
+            if self._heap and offset is not None and h5py.check_vlen_dtype(dataset.dtype) == "u1":
+                yield from self._heap.values(offset, self.frame_count, rows)
+            else:
+                yield from _images_through_h5py(dataset, rows)
+
+    def array_shape(self, camera: Camera) -> Shape | None:
+        """The shape of a camera that is stored as a pixel array, which its bytes do not tell."""
+        shape = self._datasets[camera.dataset].shape
+        return (shape[1], shape[2], 1 if camera.is_depth else 3) if len(shape) >= 3 else None
+
+    def image_shape(self, camera: Camera) -> Shape | None:
+        """The commonest shape among a few frames, or None if no frame is an image."""
+        if shape := self.array_shape(camera):
+            return shape
+        spread = range(0, self.frame_count, -(-self.frame_count // _SHAPE_SAMPLES))
+        for rows in (spread, None):
+            layouts = (probe(image, camera.is_depth) for image in self.images(camera, rows))
+            if shapes := Counter(found.shape for found in layouts if found):
+                return shapes.most_common(1)[0][0]
+        return None
+
+    @_reading()
+    def instruction(self) -> str | None:
+        dataset = self._datasets.get(layout.INSTRUCTION)
+        if dataset is None:
+            return None
+        is_text = h5py.check_string_dtype(dataset.dtype)
+        if not is_text or dataset.size != 1 or dataset.dtype.itemsize > layout.MAX_TEXT_BYTES:
+            raise layout.unexpected(layout.INSTRUCTION, dataset, "one string")
+        text = np.asarray(dataset[()]).item()
+        try:
+            return text.decode()
+        except UnicodeDecodeError as error:
+            raise SourceError(f"{layout.INSTRUCTION} is not UTF-8; rewrite or drop it") from error
+
+    @_reading()
+    def embedding(self) -> list[float] | None:
+        dataset = self._datasets.get(layout.EMBEDDING)
+        if dataset is None:
+            return None
+        if dataset.size != _EMBEDDING_SIZE or dataset.dtype.kind != "f":
+            raise layout.unexpected(layout.EMBEDDING, dataset, f"{_EMBEDDING_SIZE} floats")
+        values = dataset[()].astype(np.float32).ravel()
+        if not np.isfinite(values).all():
+            raise SourceError(f"{layout.EMBEDDING} holds NaN or Inf; rewrite or drop it")
+        return values.tolist()
+
+    @_reading()
+    def flags(self) -> dict[str, bool | None]:
+        values = {name: self._file.attrs.get(name) for name in ("compress", "sim")}
+        return {name: None if value is None else bool(value) for name, value in values.items()}
+
+    @_reading()
+    def extras(self) -> list[str]:
+        """Datasets and root attributes that the tables have no place for."""
+        others = self._names - self._datasets.keys()
+        datasets = [name for name in others if isinstance(self._file.get(name), h5py.Dataset)]
+        attributes = self._file.attrs.keys() - self.flags().keys()
+        return sorted(datasets) + sorted(f"attribute {name}" for name in attributes)
+
+
+def _images_through_h5py(dataset: h5py.Dataset, rows: range) -> Iterator[bytes]:
+    is_variable = dataset.dtype.kind == "O"
+    step = 1
+    if dataset.chunks and not is_variable:
+        # Reading fewer frames than a chunk spans would decompress it again for each.
+        frame_bytes = max(1, math.prod(dataset.shape[1:]) * dataset.dtype.itemsize)
+        step = min(dataset.chunks[0], layout.MAX_CHUNK_BYTES // frame_bytes)
+    for at in range(0, len(rows), step):
+        part = rows[at : at + step]
+        slab = dataset[part.start : part[-1] + 1 : part.step]
+        for row in range(len(slab)):
+            # A slice, unlike an item, keeps a fixed-width string's trailing zeros.
+            value = slab[row] if is_variable else slab[row : row + 1]
+            if value.nbytes > layout.MAX_IMAGE_BYTES:
+                raise SourceError(
+                    f"it holds an image over {layout.MAX_IMAGE_BYTES:,} bytes; download it again"
+                )
+            yield value.tobytes()
+        del slab, value
