@@ -1,1 +1,34 @@
+"""RoboMIND recordings as versioned Apache Paimon tables."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "backfill_canonical_action",
+    "backfill_canonical_action_ray",
+    "ingest_local",
+    "ingest_ray",
+    "refresh_action_statistics",
+    "run_local_pipeline",
+    "run_ray_pipeline",
+]
+
+if TYPE_CHECKING:
+    from robomind_assets.pipeline.api import (
+        backfill_canonical_action,
+        backfill_canonical_action_ray,
+        ingest_local,
+        ingest_ray,
+        refresh_action_statistics,
+        run_local_pipeline,
+        run_ray_pipeline,
+    )
+
+
+def __getattr__(name: str) -> object:
+    """Lazy, so that workers and training code import this package without Dagster."""
+    if name in __all__:
+        return getattr(import_module("robomind_assets.pipeline.api"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from robomind_assets import __version__
-from robomind_assets.cli import sample
+from robomind_assets.cli import ingest, sample
 from robomind_assets.errors import RobomindError
 
 
@@ -25,4 +25,5 @@ def main() -> None:
     """Turn RoboMIND recordings into versioned Paimon tables, inspect them and train from them."""
 
 
-main.add_command(sample.sample)
+for command in (sample.sample, ingest.ingest, ingest.publish):
+    main.add_command(command)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import click
@@ -15,6 +16,16 @@ warehouse = click.option(
     required=True,
     metavar="DIR",
     help="The Paimon warehouse folder.",
+)
+input_folder = partial(
+    click.option,
+    "--input",
+    "input_folder",
+    metavar="DIR",
+    help="The folder of RoboMIND files.",
+)
+concurrency = click.option(
+    "--concurrency", type=click.IntRange(1), help="Files in work at once.  [default: one a CPU]"
 )
 database = click.option(
     "--database", default=DATABASE, show_default=True, help="The Paimon database."

@@ -9,6 +9,8 @@ from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.tables import Role, table_name
 from robomind_assets.errors import SettingError, WarehouseError
 from robomind_assets.lake import paimon
+from robomind_assets.lake.ledger import Ledger
+from robomind_assets.lake.lock import is_locked
 from robomind_assets.lake.table import Table
 
 
@@ -33,16 +35,25 @@ class TableGroup:
         self.warehouse = Path(warehouse).expanduser().resolve()
         self.database = database
         self.folder = self.warehouse / f"{database}.db"
+        # Inside a table, so that it is copied, moved and dropped with the rows that it describes.
+        self.state_folder = self.folder / self.name("episode").partition(".")[2] / "_robomind"
+        self.lock_file = self.folder / "robomind.lock"
         self.catalog = paimon.Catalog(self.warehouse, before_create)
 
     def name(self, role: Role) -> str:
         return table_name(self.database, role)
 
-    def table_folder(self, role: Role) -> Path:
-        return self.folder / self.name(role).partition(".")[2]
+    def read_ledger(self) -> Ledger:
+        return Ledger(self.state_folder / "ledger")
 
     def exists(self, role: Role) -> bool:
         return self.catalog.find(self.name(role)) is not None
+
+    def has_episodes(self) -> bool:
+        return self.exists("episode") and self.latest("episode").snapshot_id is not None
+
+    def is_being_written(self) -> bool:
+        return is_locked(self.lock_file)
 
     def raw(self, role: Role) -> paimon.RawTable:
         table = self.catalog.find(self.name(role))
@@ -56,6 +67,14 @@ class TableGroup:
     def latest(self, role: Role) -> Table:
         raw = self.raw(role)
         return Table(raw, raw.snapshot_manager().get_latest_snapshot())
+
+    def snapshot_properties(self, role: Role, after: int) -> list[dict[str, str] | None]:
+        """Of each snapshot since `after`; None for one that has expired."""
+        manager = self.raw(role).snapshot_manager()
+        later = range(after + 1, (self.latest(role).snapshot_id or 0) + 1)
+        return [
+            found and (found.properties or {}) for found in map(manager.get_snapshot_by_id, later)
+        ]
 
     def tags(self, role: Role) -> list[str]:
         table = self.catalog.find(self.name(role))

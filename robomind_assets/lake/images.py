@@ -4,11 +4,17 @@ import os
 from bisect import bisect_right
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from robomind_assets.contract.images import digest_images
+from robomind_assets.contract.robot import ROBOT
+from robomind_assets.contract.tables import ROW_ID
+from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import ImageError
 from robomind_assets.lake import blobs
 from robomind_assets.lake.blobs import BlobFile
@@ -87,3 +93,33 @@ class ImageStore:
 
 def _position(layer: list[BlobFile], row_id: int) -> int:
     return bisect_right(layer, row_id, key=lambda file: file.first_row_id) - 1
+
+
+@dataclass(frozen=True)
+class EpisodeImages:
+    """Where one episode's images are. Small enough to send to a worker."""
+
+    store: ImageStore
+    row_ids: Array
+    frame_indices: Array
+
+    @classmethod
+    def of(cls, store: ImageStore, rows: pa.Table) -> "EpisodeImages":
+        row_ids = rows[ROW_ID].to_numpy()
+        nearby = store.within(int(row_ids.min()), int(row_ids.max()))
+        return cls(nearby, row_ids, rows["frame_index"].to_numpy())
+
+    def digest(self) -> str:
+        try:
+            return digest_images(self.checked())
+        finally:
+            self.store.close()
+
+    def checked(self) -> Iterator[bytes]:
+        """Camera by camera and frame by frame, with checksums verified."""
+        for camera in ROBOT.cameras:
+            for row_id, frame in zip(self.row_ids.tolist(), self.frame_indices, strict=True):
+                try:
+                    yield self.store.read(camera.column, row_id, check=True)
+                except ImageError as error:
+                    raise ImageError(f"frame {frame}, {camera.column}: {error}") from error

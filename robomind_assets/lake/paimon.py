@@ -1,8 +1,8 @@
 """Every use of pypaimon's tables, including the names that it does not promise to keep."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -22,7 +22,7 @@ from pypaimon.read.split import DataSplit
 from pypaimon.schema.data_types import PyarrowFieldParser
 from pypaimon.schema.schema_change import SchemaChange
 from pypaimon.table.row.generic_row import GenericRow
-from pypaimon.write.commit_message import CommitMessage
+from pypaimon.utils.data_evolution_utils import retrieve_anchor_file
 
 from robomind_assets.lake import disk
 from robomind_assets.lake.blobs import BlobFile, StagedBlob
@@ -33,8 +33,8 @@ Split = Any
 Message = Any
 
 _READ_OPTIONS = {"source.split.target-size": "1 b", "read.batch-size": str(2**17)}
-# One Parquet file a commit, since blob files take their row ids from the file before them.
-_WRITE_OPTIONS = {"target-file-size": "1 tb", "commit.max-retries": "2"}
+# No rolling, since blob files take their row ids from the one Parquet file before them.
+_WRITE_OPTIONS = {"target-file-size": "1 tb", "vector.target-file-size": "1 tb", "commit.max-retries": "2"}
 _ADD = 0
 
 # A failed commit is raised with its cause. pypaimon would also print a traceback for each try.
@@ -175,7 +175,13 @@ def plan_rows(pinned: RawTable) -> list[Split]:
     """One split for each file group, in row order, without blob files."""
     scan = pinned.new_read_builder().new_scan()
     scan.file_scanner.manifest_file_manager = _SortingManifests(pinned)
-    return sorted(scan.plan_for_write().splits(), key=lambda split: split.files[0].first_row_id)
+    return sorted(scan.plan_for_write().splits(), key=row_span)
+
+
+def row_span(split: Split) -> tuple[int, int]:
+    """First row id and row count."""
+    anchor = retrieve_anchor_file(split.files)
+    return anchor.first_row_id, anchor.row_count
 
 
 def plan_blobs(table: RawTable, snapshot: Snapshot) -> list[BlobFile]:
@@ -193,15 +199,15 @@ def read_split(
     return pinned.new_read_builder().with_projection(list(columns)).new_read().to_arrow([split])
 
 
-def write_rows(table: RawTable, rows: pa.Table, first_row_id: int | None = None) -> list[Message]:
-    """Write some of a table's columns as one file: new rows, or new values for a file group."""
+def write_rows(table: RawTable, rows: pa.Table, first_row_id: int | None = None) -> Message:
+    """Write some of a table's columns as one file group: new rows, or new values for old ones."""
     builder = table.copy(_WRITE_OPTIONS).new_batch_write_builder()
     with closing(builder.new_write().with_write_type(rows.column_names)) as writer:
         writer.write_arrow(rows)
         (message,) = writer.prepare_commit()
-    (file,) = message.new_files
-    file.first_row_id = first_row_id
-    return [message]
+    for file in message.new_files:
+        file.first_row_id = first_row_id
+    return message
 
 
 def attach_blobs(table: RawTable, message: Message, blobs: Sequence[StagedBlob]) -> None:
@@ -230,12 +236,13 @@ def attach_blobs(table: RawTable, message: Message, blobs: Sequence[StagedBlob])
     )
 
 
-def delete_rows(table: RawTable, row_ids: Sequence[int]) -> list[CommitMessage]:
+def delete_rows(table: RawTable, row_ids: Sequence[int]) -> list[Message]:
     return table.new_batch_write_builder().new_update().delete_by_row_id(row_ids)
 
 
-@contextmanager
-def committer(table: RawTable, overwrite: bool) -> Iterator[Any]:
+def commit(
+    table: RawTable, messages: list[Message], properties: dict[str, str], overwrite: bool
+) -> None:
     builder = table.copy(_WRITE_OPTIONS).new_batch_write_builder()
-    with closing((builder.overwrite() if overwrite else builder).new_commit()) as commit:
-        yield commit
+    with closing((builder.overwrite() if overwrite else builder).new_commit()) as committer:
+        committer.commit(messages, properties)

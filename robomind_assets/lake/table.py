@@ -20,6 +20,17 @@ class FileGroup:
     row_count: int
     split: paimon.Split
 
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Equal for two snapshots exactly when the group's rows are the same in both."""
+        deletions = self.split.data_deletion_files or ()
+        return (*(file.file_name for file in self.split.files), *map(repr, deletions))
+
+    def has_column(self, column: str) -> bool:
+        return any(
+            file.write_cols is None or column in file.write_cols for file in self.split.files
+        )
+
 
 class Table:
     """Reads see row updates and deletes, and open no blob file. `_ROW_ID` can be asked for."""
@@ -37,7 +48,7 @@ class Table:
     @cached_property
     def groups(self) -> list[FileGroup]:
         splits = paimon.plan_rows(self._raw) if self._snapshot else []
-        return [FileGroup(s.files[0].first_row_id, s.files[0].row_count, s) for s in splits]
+        return [FileGroup(*paimon.row_span(split), split) for split in splits]
 
     @property
     def row_count(self) -> int:

@@ -107,7 +107,7 @@ class Version:
     def scan_frames(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         """A file group at a time, leaving out the frames of deleted episodes.
 
-        An episode's frames are together and in order. Episodes need not be in order.
+        Rows come in storage order, which is `index` order unless another writer added them.
         """
         indices = self.tables["episode"].read(["episode_index"])["episode_index"]
         return scan_frames(self.tables["frame"], indices.to_numpy(), columns)

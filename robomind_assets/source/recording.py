@@ -128,7 +128,7 @@ class Recording:
             raise SourceError(f"{layout.INSTRUCTION} is not UTF-8; rewrite or drop it") from error
 
     @_reading()
-    def embedding(self) -> list[float] | None:
+    def embedding(self) -> Array | None:
         dataset = self._datasets.get(layout.EMBEDDING)
         if dataset is None:
             return None
@@ -137,7 +137,7 @@ class Recording:
         values = dataset[()].astype(np.float32).ravel()
         if not np.isfinite(values).all():
             raise SourceError(f"{layout.EMBEDDING} holds NaN or Inf; rewrite or drop it")
-        return values.tolist()
+        return values
 
     @_reading()
     def flags(self) -> dict[str, bool | None]:

@@ -1,0 +1,41 @@
+"""What a version holds, in counts."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from robomind_assets.contract.tables import Quality
+from robomind_assets.lake.version import Version
+
+
+def count_episodes(version: Version) -> dict[str, dict[str, int]]:
+    """Episodes by split, task, outcome and quality."""
+    outcomes = {True: "success", False: "failure", None: "unknown"}
+    facets = {
+        "split": [episode.split for episode in version.episodes],
+        "task": [episode.task or "unknown" for episode in version.episodes],
+        "outcome": [outcomes[episode.success] for episode in version.episodes],
+        "quality": [quality_name(episode.quality_status) for episode in version.episodes],
+    }
+    return {facet: dict(Counter(values).most_common()) for facet, values in facets.items()}
+
+
+def count_frames(version: Version) -> dict[str, int]:
+    """Frames by quality."""
+    counts: Counter[str] = Counter()
+    for rows in version.scan_frames(["quality_status"]):
+        for code, count in zip(*np.unique(rows[0].to_numpy(), return_counts=True), strict=True):
+            counts[quality_name(code)] += int(count)
+    return dict(counts.most_common())
+
+
+def quality_name(code: int) -> str:
+    return Quality(code).name.lower() if code in list(Quality) else str(code)
+
+
+def normalization_shift(stats: dict[str, Any], previous: dict[str, Any]) -> list[float]:
+    """How far each joint's ACT mean moved, in the previous version's standard deviations."""
+    now, before = stats["act"], previous["act"]
+    scale = np.maximum(before["std"], before["std_floor"])
+    return (np.subtract(now["mean"], before["mean"]) / scale).tolist()

@@ -1,0 +1,70 @@
+"""`robomind ingest` and `robomind publish`."""
+
+from typing import Any
+
+import click
+
+from robomind_assets.cli import options
+from robomind_assets.contract.defaults import FILE_TIMEOUT_SECONDS
+
+statistics_version = click.option(
+    "--statistics-version",
+    envvar="ROBOMIND_STATISTICS_VERSION",
+    show_envvar=True,
+    metavar="TAG",
+    help="The version's Tag. Without it: the next numbered one, if the tables have changed.",
+)
+
+
+@click.command()
+@options.input_folder(required=True, envvar="ROBOMIND_INPUT", show_envvar=True)
+@options.warehouse
+@statistics_version
+@options.database
+@click.option(
+    "--executor",
+    type=click.Choice(["ray", "local"], case_sensitive=False),
+    envvar="ROBOMIND_EXECUTOR",
+    show_envvar=True,
+    default="ray",
+    show_default=True,
+    help="What runs the per-file tasks.",
+)
+@click.option(
+    "--ray-address",
+    envvar="RAY_ADDRESS",
+    show_envvar=True,
+    help="A cluster: auto, HOST:PORT or ray://HOST:PORT. Without it: an embedded Ray.",
+)
+@options.concurrency
+@click.option("--instructions", metavar="CSV", help="Instructions by task, for files with none.")
+@click.option(
+    "--replace",
+    multiple=True,
+    metavar="KEY",
+    help="Take a changed or rejected file anew, by source key or episode key. Can be repeated.",
+)
+@click.option("--strict", is_flag=True, help="Publish nothing while any file stands rejected.")
+@click.option(
+    "--file-timeout",
+    type=click.IntRange(1, 10**6),
+    default=FILE_TIMEOUT_SECONDS,
+    show_default=True,
+    help="Seconds after which a file's task counts as hung.",
+)
+def ingest(**settings: Any) -> None:
+    """Ingest every new file and publish a version."""
+    from robomind_assets.pipeline.runs import INGEST, PUBLISH, materialize
+
+    options.print_json(vars(materialize(INGEST + PUBLISH, progress_bar=True, **settings)))
+
+
+@click.command()
+@options.warehouse
+@statistics_version
+@options.database
+def publish(**settings: Any) -> None:
+    """Recompute the statistics and publish a version. The source files are not needed."""
+    from robomind_assets.pipeline.runs import PUBLISH, materialize
+
+    options.print_json(vars(materialize(PUBLISH, **settings)))

@@ -1,0 +1,186 @@
+"""Setting the quality status of episodes and frames.
+
+Labelling touches two tables. The checked labels are saved first, and whoever next holds the
+writer lock finishes them, so no version has half of them.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from robomind_assets.contract.images import ImageCheck
+from robomind_assets.contract.robot import ROBOT
+from robomind_assets.contract.tables import ROW_ID, SCHEMAS, Quality
+from robomind_assets.contract.vectors import finite_frames, to_vectors
+from robomind_assets.errors import ImageError, SettingError, name_some
+from robomind_assets.lake import disk
+from robomind_assets.lake.changes import Rewrite
+from robomind_assets.lake.frames import frames_by_episode
+from robomind_assets.lake.table import FileGroup, Table
+from robomind_assets.lake.version import Episode, read_episodes
+from robomind_assets.lake.writer import Writer, explaining_write_failures
+
+
+@dataclass(frozen=True)
+class Label:
+    """For the episode with `key`, or every episode of `task`. Later labels win."""
+
+    status: Quality
+    key: str | None = None
+    task: str | None = None
+    frames: slice | None = None
+    """Label these frames and not the episode."""
+    reason: str | None = None
+
+
+class _Mark(NamedTuple):
+    episode_index: int
+    status: int
+    frames: Sequence[int] | None
+    reason: str | None
+
+
+def apply_labels(writer: Writer, labels: Sequence[Label]) -> dict[str, int]:
+    """Returns how many episodes and frames were labelled."""
+    episodes = read_episodes(writer.group.latest("episode"))
+    marks = list(_resolve(labels, episodes))
+    _refuse_reviving_broken_frames(writer, marks, {e.episode_index: e for e in episodes})
+    saved = _saved_labels(writer)
+    with explaining_write_failures(writer.group.warehouse):
+        disk.write_whole(saved, json.dumps(marks), saved.with_suffix(".scratch"))
+    finish_labelling(writer)
+    return {
+        "episodes": len({mark.episode_index for mark in marks if not mark.frames}),
+        "frames": sum(len(range(*mark.frames)) for mark in marks if mark.frames),
+    }
+
+
+def finish_labelling(writer: Writer) -> None:
+    saved = _saved_labels(writer)
+    if not saved.exists():
+        return
+    marks: dict[int, list[_Mark]] = defaultdict(list)
+    for fields in json.loads(saved.read_bytes()):
+        marks[fields[0]].append(_Mark(*fields))
+    frames, episodes = writer.group.latest("frame"), writer.group.latest("episode")
+    rewrites = (
+        Rewrite("frame", frames.snapshot_id, list(_marked_frames(frames, marks))),
+        Rewrite("episode", episodes.snapshot_id, list(_marked_episodes(episodes, marks))),
+    )
+    writer.apply(rewrite for rewrite in rewrites if rewrite.groups)
+    saved.unlink()
+    disk.sync_folder(saved.parent)
+
+
+def _saved_labels(writer: Writer) -> Path:
+    return writer.group.state_folder / "labels.json"
+
+
+def _resolve(labels: Sequence[Label], episodes: list[Episode]) -> Iterator[_Mark]:
+    targets: dict[tuple[str | None, str | None], list[Episode]] = defaultdict(list)
+    for episode in episodes:
+        for target in ((episode.source_episode_key, None), (None, episode.task)):
+            targets[target].append(episode)
+    targets.pop((None, None), None)
+    if unknown := [label for label in labels if (label.key, label.task) not in targets]:
+        names = [f"episode {x.key!r}" if x.key else f"task {x.task!r}" for x in unknown]
+        raise SettingError(
+            f"Nothing was labelled: the warehouse has no {name_some(names, 20)}. "
+            "Check the spelling; a spreadsheet must keep keys as text."
+        )
+    for label in labels:
+        for episode in targets[label.key, label.task]:
+            span = None
+            if label.frames:
+                stop = episode.frame_count if label.frames.stop is None else label.frames.stop
+                span = (label.frames.start or 0, stop)
+                if not 0 <= span[0] < span[1] <= episode.frame_count:
+                    raise SettingError(
+                        f"Nothing was labelled: {episode.source_episode_key} has the frames "
+                        f"0:{episode.frame_count}, not {span[0]}:{span[1]}. Give a range within them."
+                    )
+            yield _Mark(episode.episode_index, label.status, span, label.reason)
+
+
+def _refuse_reviving_broken_frames(
+    writer: Writer, marks: list[_Mark], episodes: dict[int, Episode]
+) -> None:
+    revived: dict[int, set[int]] = defaultdict(set)
+    for mark in marks:
+        if mark.frames and mark.status == Quality.VALID:
+            revived[mark.episode_index].update(range(*mark.frames))
+    if not revived:
+        return
+    frames = writer.group.latest("frame")
+    store = frames.images()
+    counts = {index: episodes[index].frame_count for index in revived}
+    for index, rows in frames_by_episode(
+        frames, counts, [*ROBOT.vectors, ROW_ID, "quality_status"]
+    ):
+        shapes = writer.ledger.group_shapes | dict(writer.ledger.episodes[index].odd_shapes)
+        checks = {c.column: ImageCheck(c.is_depth, shapes.get(c.column)) for c in ROBOT.cameras}
+        finite = finite_frames(to_vectors(rows, ROBOT.vectors))
+        for at, row in enumerate(
+            rows.select(["frame_index", ROW_ID, "quality_status"]).to_pylist()
+        ):
+            if row["frame_index"] not in revived[index] or row["quality_status"] == Quality.VALID:
+                continue
+            try:
+                whole = all(ok(store.read(name, row[ROW_ID], True)) for name, ok in checks.items())
+            except ImageError:
+                whole = False
+            if not (whole and finite[at]):
+                raise SettingError(
+                    f"Nothing was labelled: frame {row['frame_index']} of "
+                    f"{episodes[index].source_episode_key} cannot be valid, as it holds "
+                    f"{'NaN or Inf' if whole else 'a broken image'}. Leave it out of the range."
+                )
+
+
+def _marked_frames(
+    frames: Table, marks: dict[int, list[_Mark]]
+) -> Iterator[tuple[FileGroup, pa.Table]]:
+    marked = [index for index, found in marks.items() if any(mark.frames for mark in found)]
+    for group in frames.groups if marked else ():
+        rows = frames.read_group(group, ["episode_index", "frame_index", "quality_status"], True)
+        owners, numbers, before = (column.to_numpy() for column in rows.columns)
+        after = before.copy()
+        for index in np.intersect1d(owners, marked).tolist():
+            own = np.flatnonzero(owners == index)
+            for _, status, span, _ in marks[index]:
+                if span:
+                    after[own[(numbers[own] >= span[0]) & (numbers[own] < span[1])]] = status
+        if (after != before).any():
+            yield group, pa.table([after], pa.schema([SCHEMAS["frame"].field("quality_status")]))
+
+
+def _marked_episodes(
+    episodes: Table, marks: dict[int, list[_Mark]]
+) -> Iterator[tuple[FileGroup, pa.Table]]:
+    schema = pa.schema(SCHEMAS["episode"].field(name) for name in ("quality_status", "metadata"))
+    for group in episodes.groups:
+        rows = episodes.read_group(group, ["episode_index", *schema.names], True).to_pylist()
+        marked = [_marked_episode(row, marks.get(row["episode_index"], [])) for row in rows]
+        if marked != rows:
+            yield group, pa.Table.from_pylist(marked, schema)
+
+
+def _marked_episode(row: dict[str, Any], marks: list[_Mark]) -> dict[str, Any]:
+    if not marks:
+        return row
+    status, metadata = row["quality_status"], json.loads(row["metadata"] or "{}")
+    for mark in marks:
+        if not mark.frames:
+            status = mark.status
+            metadata.pop("quality_reason", None)
+            metadata |= {"quality_reason": mark.reason} if mark.reason else {}
+        elif mark.reason:
+            note = f"{Quality(mark.status).name.lower()}: {mark.reason}"
+            metadata.setdefault("frame_labels", {})["{}:{}".format(*mark.frames)] = note
+    return row | {"quality_status": status, "metadata": json.dumps(metadata)}

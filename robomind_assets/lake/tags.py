@@ -1,0 +1,60 @@
+"""Choosing the Tag of the next version."""
+
+import re
+
+from robomind_assets.contract.robot import ROBOT
+from robomind_assets.contract.tables import ROLES
+from robomind_assets.errors import SettingError
+from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.version import find_version, list_versions
+
+MAX_TAG_BYTES = 200
+
+
+def check_tag(tag: str) -> None:
+    """A Tag is part of a file's name, on any file system that the warehouse is copied to."""
+    is_plain = tag and tag == tag.strip() and tag.isprintable() and not set(tag) & set("/\\")
+    if not is_plain or len(tag.encode()) > MAX_TAG_BYTES:
+        raise SettingError(
+            f"{tag!r} cannot be a Tag. Use 1 to {MAX_TAG_BYTES} bytes of printable text "
+            "with no slash and no space at either end."
+        )
+
+
+def choose_tag(group: TableGroup, asked: str | None, is_retry: bool = False) -> str | None:
+    """None means that there is nothing to publish.
+
+    With `is_retry`, an `asked` Tag that is published counts as done, and one that is partly
+    applied gets a suffix.
+    """
+    taken = {tag for role in ROLES for tag in group.tags(role)}
+    if asked is None:
+        return None if _is_published(group) else _next_numbered(taken)
+    check_tag(asked)
+    tag, attempt = asked, 1
+    while tag in taken:
+        is_complete = find_version(group, tag) is not None
+        if not is_retry:
+            state = "already published" if is_complete else "partly applied by a run that died"
+            raise SettingError(
+                f"The Tag {tag!r} is {state}, and a Tag is never reused. "
+                "Name another version, or none to get the next free one."
+            )
+        if is_complete:
+            return None
+        attempt += 1
+        tag = f"{asked}.{attempt}"
+    return tag
+
+
+def _is_published(group: TableGroup) -> bool:
+    newest = next(list_versions(group), None)
+    return newest is not None and all(
+        newest.tables[role].snapshot_id == group.latest(role).snapshot_id for role in ROLES[:2]
+    )
+
+
+def _next_numbered(taken: set[str]) -> str:
+    pattern = re.compile(re.escape(ROBOT.default_tag_prefix) + "([0-9]+)")
+    numbers = (int(match[1]) for tag in taken if (match := pattern.fullmatch(tag)))
+    return f"{ROBOT.default_tag_prefix}{max(numbers, default=0) + 1}"

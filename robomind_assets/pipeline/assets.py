@@ -1,0 +1,148 @@
+"""The five assets. Each says what is to be written, and the IO manager writes it."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import dagster as dg
+
+from robomind_assets.contract.robot import ROBOT
+from robomind_assets.lake.actions import backfill_action, episodes_with_stale_action
+from robomind_assets.lake.changes import Change, Overwrite
+from robomind_assets.lake.publication import publish
+from robomind_assets.lake.statistics import compute_statistics, statistics_row
+from robomind_assets.lake.table import Table
+from robomind_assets.lake.version import list_versions
+from robomind_assets.pipeline import cards
+from robomind_assets.pipeline.columns import column_metadata
+from robomind_assets.pipeline.executor import FileExecutor
+from robomind_assets.pipeline.intake import admit
+from robomind_assets.pipeline.io_manager import PaimonIOManager, Writes
+from robomind_assets.pipeline.partition_bar import PartitionBar
+from robomind_assets.pipeline.partitions import FILES, Selection
+from robomind_assets.pipeline.settings import Release, Source
+from robomind_assets.pipeline.transfer import awaiting_frames, transfer
+
+
+def _table_asset(per_file: bool) -> Callable[[Callable[..., Writes]], dg.AssetsDefinition]:
+    # One run for any number of files, since runs would only queue for the writer lock.
+    partitioning = {"partitions_def": FILES, "backfill_policy": dg.BackfillPolicy.single_run()}
+    options: dict[str, Any] = partitioning if per_file else {}
+
+    def define(function: Callable[..., Writes]) -> dg.AssetsDefinition:
+        with warnings.catch_warnings():
+            # `backfill_policy` is in beta, which is our concern and not the user's.
+            warnings.simplefilter("ignore", dg.BetaWarning)
+            return dg.asset(
+                io_manager_key="warehouse",
+                group_name=ROBOT.group,
+                metadata=column_metadata(function.__name__),
+                **options,
+            )(function)
+
+    return define
+
+
+@_table_asset(per_file=True)
+def episode(
+    context: dg.AssetExecutionContext,
+    source: Source,
+    executor: FileExecutor,
+    warehouse: dg.ResourceParam[PaimonIOManager],
+    partition_bar: dg.ResourceParam[PartitionBar],
+) -> Writes:
+    """One row for each recording. Validates new files, sets copies aside and allocates indices.
+
+    Pick the partition `new` for every file that is not in the table yet.
+    """
+    selection = Selection(context)
+    delivery = source.deliver(may_be_empty=warehouse.group.has_episodes())
+    found = [file.key for file in delivery.files]
+    selection.check_known(found, context.instance, delivery.root)
+    partition_bar.register(found)
+    delivery = replace(delivery, files=[file for file in delivery.files if file.key in selection])
+
+    writer = warehouse.writer
+    workers = executor.workers([str(delivery.root), str(writer.staging)], context.log)
+    return Writes(partition_bar.following(context, writer, admit(writer, workers, delivery)))
+
+
+@_table_asset(per_file=True)
+def frame(
+    context: dg.AssetExecutionContext,
+    episode: Table,
+    executor: FileExecutor,
+    warehouse: dg.ResourceParam[PaimonIOManager],
+    partition_bar: dg.ResourceParam[PartitionBar],
+) -> Writes:
+    """One row for each timestep: joint arrays, and the six images with their bytes untouched."""
+    writer, selection = warehouse.writer, Selection(context)
+    records = [r for r in awaiting_frames(episode, writer.ledger) if r.source_key in selection]
+    inputs = [str(record.input_root) for record in records[:1]]
+    workers = executor.workers([*inputs, str(writer.staging)], context.log)
+    return Writes(partition_bar.following(context, writer, transfer(writer, workers, records)))
+
+
+@_table_asset(per_file=True)
+def canonical_action(
+    context: dg.AssetExecutionContext,
+    frame: Table,
+    warehouse: dg.ResourceParam[PaimonIOManager],
+    partition_bar: dg.ResourceParam[PartitionBar],
+) -> Writes:
+    """The frame table's `action`: the master joints, left then right, as float32.
+
+    It is filled wherever it is missing or out of date, whichever partitions are picked.
+    """
+    filled = episodes_with_stale_action(frame)
+    return Writes(
+        partition_bar.following(context, warehouse.writer, backfill_action(frame), filled)
+    )
+
+
+@_table_asset(per_file=False)
+def stat(
+    context: dg.AssetExecutionContext,
+    episode: Table,
+    canonical_action: Table,
+    release: Release,
+    warehouse: dg.ResourceParam[PaimonIOManager],
+) -> Writes:
+    """Action moments over the train split, and ACT's normalization over its successful episodes."""
+    tag = release.tag(warehouse.writer)
+    if tag is None:
+        context.log.info("The statistics of the newest version still hold.")
+        return Writes([])
+    stats = compute_statistics(episode, canonical_action)
+    previous = next(list_versions(warehouse.group), None)
+    context.add_output_metadata(cards.statistics_card(stats, previous))
+    return Writes([Overwrite("stat", statistics_row(canonical_action, tag, stats))])
+
+
+@_table_asset(per_file=False)
+def info(
+    context: dg.AssetExecutionContext,
+    episode: Table,
+    canonical_action: Table,
+    stat: Table,
+    release: Release,
+    warehouse: dg.ResourceParam[PaimonIOManager],
+) -> Writes:
+    """The group's description. Materializing it validates the tables and publishes a version."""
+    writer = warehouse.writer
+    release.enforce_strictness(writer)
+
+    def changes() -> Iterator[Change]:
+        if tag := release.tag(writer):
+            yield from publish(episode, canonical_action, stat, writer, tag)
+        newest = next(list_versions(writer.group))
+        context.log.info(f"Published {tag}." if tag else f"Nothing new since {newest.tag}.")
+        # No one can look at a card on an instance that ends with the run.
+        card = {} if context.instance.is_ephemeral else cards.dataset_card(newest, writer.ledger)
+        context.add_asset_metadata({"tag": newest.tag, "published": bool(tag), **card})
+
+    return Writes(changes())
+
+
+ASSETS = (episode, frame, canonical_action, stat, info)

@@ -1,0 +1,76 @@
+"""What the UI shows for the statistics and for a published version."""
+
+import base64
+import io
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import dagster as dg
+
+from robomind_assets.analysis.preview import contact_sheet
+from robomind_assets.analysis.summary import count_episodes, count_frames, normalization_shift
+from robomind_assets.contract.robot import ROBOT
+from robomind_assets.lake.ledger import Ledger
+from robomind_assets.lake.version import Version
+
+_LISTED = 25
+
+
+def statistics_card(stats: dict[str, Any], previous: Version | None) -> dict[str, Any]:
+    act = stats["act"]
+    columns = {name: stats[name] for name in ("min", "q01", "q99", "max")}
+    columns |= {"ACT mean": act["mean"], "ACT std": act["std"]}
+    card: dict[str, Any] = {"train_frames": stats["count"], "act_frames": act["count"]}
+    if previous:
+        shift = normalization_shift(stats, previous.stats)
+        columns["mean moved (std)"] = shift
+        columns["std moved"] = [
+            a - b for a, b in zip(act["std"], previous.stats["act"]["std"], strict=True)
+        ]
+        card |= {"largest_mean_shift": max(map(abs, shift)), "compared_with": previous.tag}
+    rows = (
+        (joint, *(f"{values[at]:.4f}" for values in columns.values()))
+        for at, joint in enumerate(ROBOT.joint_names)
+    )
+    return card | {"joints": dg.MetadataValue.md(_table(["joint", *columns], rows))}
+
+
+def dataset_card(version: Version, ledger: Ledger) -> dict[str, Any]:
+    episodes, frames = count_episodes(version), count_frames(version)
+    rejected = ledger.refused("rejected")
+    picture = io.BytesIO()
+    contact_sheet(version).save(picture, "JPEG", quality=80)
+    encoded = base64.b64encode(picture.getvalue()).decode()
+    sections = [
+        f"## {_as_text(version.tag)}",
+        f"{version.info['total_episodes']:,} episodes, {version.info['total_frames']:,} frames",
+        f"![Sample frames](data:image/jpeg;base64,{encoded})",
+        *(_table([facet, "episodes"], counts.items()) for facet, counts in episodes.items()),
+        _table(["quality", "frames"], frames.items()),
+        _table(["rejected file", "reason"], ((r.source_key, r.reason) for r in rejected)),
+    ]
+    return {
+        "card": dg.MetadataValue.md("\n\n".join(filter(None, sections))),
+        "episodes": version.info["total_episodes"],
+        "frames": version.info["total_frames"],
+        "flagged_episodes": len(version.episodes) - episodes["quality"].get("valid", 0),
+        "flagged_frames": sum(frames.values()) - frames.get("valid", 0),
+        "rejected_files": len(rejected),
+        "duplicate_files": len(ledger.refused("duplicate")),
+    }
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [" | ".join(map(_as_text, row)) for row in rows]
+    if not lines:
+        return ""
+    more = [f"\nand {len(lines) - _LISTED:,} more"] if len(lines) > _LISTED else []
+    head = [" | ".join(header), " | ".join("---" for _ in header)]
+    return "\n".join([*(f"| {line} |" for line in head + lines[:_LISTED]), *more])
+
+
+def _as_text(value: object) -> str:
+    """Markdown shows any ASCII punctuation literally after a backslash."""
+    text = " ".join(str(value).split()).encode(errors="replace").decode()
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)

@@ -1,0 +1,69 @@
+"""Each asset's columns and their lineage, as the UI shows them."""
+
+from typing import Any
+
+import dagster as dg
+import pyarrow as pa
+
+from robomind_assets.contract.robot import ROBOT
+from robomind_assets.contract.tables import ACTION, SCHEMAS, Role
+from robomind_assets.lake.paimon import column_types
+
+TABLE_OF_ASSET: dict[str, Role] = {
+    "episode": "episode",
+    "frame": "frame",
+    "canonical_action": "frame",
+    "stat": "stat",
+    "info": "info",
+}
+
+_DATASETS = ROBOT.vectors | {camera.column: camera.dataset for camera in ROBOT.cameras}
+_LINEAGE: dict[str, dict[str, dict[str, tuple[str, ...]]]] = {
+    "episode": {},
+    "frame": {
+        "episode_id": {"episode": ("source_episode_key",)},
+        "episode_index": {"episode": ("episode_index",)},
+        "index": {"episode": ("dataset_from_index",)},
+    },
+    "canonical_action": {ACTION: {"frame": ROBOT.action_columns}},
+    "stat": {
+        "stats": {
+            "episode": ("source_episode_key", "split", "success", "quality_status"),
+            "frame": ("quality_status", *ROBOT.state_columns),
+            "canonical_action": (ACTION,),
+        }
+    },
+    "info": {
+        "total_episodes": {"episode": ("episode_index",)},
+        "total_frames": {"episode": ("frame_count",)},
+        "tag": {"stat": ("source_tag",)},
+    },
+}
+
+
+def table_schema(asset: str, schema: pa.Schema) -> dg.TableSchema:
+    return dg.TableSchema(
+        [
+            dg.TableColumn(
+                name,
+                paimon_type.removesuffix(" NOT NULL"),
+                f"From `{_DATASETS[name]}`." if name in _DATASETS else None,
+                dg.TableColumnConstraints(nullable=schema.field(name).nullable),
+            )
+            for name, paimon_type in column_types(schema).items()
+            if (name == ACTION) == (asset == "canonical_action")
+        ]
+    )
+
+
+def column_metadata(asset: str) -> dict[str, Any]:
+    lineage = {
+        column: [
+            dg.TableColumnDep(parent, name) for parent, names in used.items() for name in names
+        ]
+        for column, used in _LINEAGE[asset].items()
+    }
+    return {
+        "dagster/column_schema": table_schema(asset, SCHEMAS[TABLE_OF_ASSET[asset]]),
+        "dagster/column_lineage": dg.TableColumnLineage(lineage),
+    }

@@ -1,0 +1,91 @@
+"""The executor resource. Dagster's own executors schedule steps, and our work is per file."""
+
+import logging
+import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
+
+import dagster as dg
+from pydantic import Field, PrivateAttr
+from tqdm import tqdm
+
+from robomind_assets.contract.defaults import FILE_TIMEOUT_SECONDS
+from robomind_assets.errors import SettingError
+from robomind_assets.pipeline.local_backend import LocalBackend
+from robomind_assets.pipeline.workers import Backend, Workers
+
+_LOG_SECONDS = 15
+
+
+class FileExecutor(dg.ConfigurableResource["FileExecutor"]):
+    """Runs one task for each HDF5 file."""
+
+    kind: str = Field(
+        "", description="`ray` or `local` (no Ray). If empty, $ROBOMIND_EXECUTOR, or else `ray`."
+    )
+    ray_address: str = Field(
+        "",
+        description="`auto`, `host:port` or `ray://host:port`. If empty, $RAY_ADDRESS; without "
+        "that, an embedded Ray on loopback.",
+    )
+    concurrency: int = Field(0, description="Files in work at once. If 0, one for each CPU.")
+    file_timeout: int = Field(
+        FILE_TIMEOUT_SECONDS, description="Seconds after which a file's task counts as hung."
+    )
+    progress_bar: bool = Field(False, description="Draw a bar on stderr instead of logging.")
+    _workers: Workers | None = PrivateAttr(None)
+
+    @property
+    def _kind(self) -> str:
+        return (self.kind or os.environ.get("ROBOMIND_EXECUTOR") or "ray").strip().lower()
+
+    def setup_for_execution(self, context: dg.InitResourceContext) -> None:
+        if self._kind not in ("ray", "local"):
+            raise SettingError(f"There is no executor {self._kind!r}. Choose ray or local.")
+        if self.concurrency < 0 or self.file_timeout < 1:
+            raise SettingError("The concurrency and the file timeout must be positive.")
+
+    def teardown_after_execution(self, context: dg.InitResourceContext) -> None:
+        if self._workers:
+            self._workers.__exit__()
+
+    def workers(self, folders: Sequence[str], log: logging.Logger) -> Workers:
+        """The run's workers. A cluster's nodes have to see the first caller's `folders`."""
+        progress = tqdm if self.progress_bar else partial(_logged_progress, log)
+        if self._workers is None:
+            self._workers = Workers(partial(self._backend, folders), self.file_timeout, progress)
+        self._workers.progress = progress
+        return self._workers
+
+    def _backend(self, folders: Sequence[str]) -> AbstractContextManager[Backend]:
+        if self._kind == "local":
+            return LocalBackend(self.concurrency or None)
+        from robomind_assets.pipeline.ray_backend import ray_backend  # Half a second of imports.
+
+        address = self.ray_address or os.environ.get("RAY_ADDRESS") or None
+        return ray_backend(address, self.concurrency or None, folders)
+
+
+class _LogLines:
+    def __init__(self, log: logging.Logger) -> None:
+        self._log = log
+
+    def write(self, text: str) -> None:
+        if text.strip():
+            self._log.info(text.strip())
+
+    def flush(self) -> None:
+        pass
+
+
+def _logged_progress(log: logging.Logger, **options: Any) -> "tqdm[Any]":
+    line = "{desc}: {n_fmt} of {total_fmt} at {rate_fmt}, {remaining} left"
+    return tqdm(
+        file=_LogLines(log),
+        bar_format=line,
+        mininterval=_LOG_SECONDS,
+        delay=_LOG_SECONDS,
+        **options,
+    )

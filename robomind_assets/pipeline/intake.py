@@ -1,0 +1,185 @@
+"""The `episode` stage: deciding which files become episodes, and giving them their indices."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from robomind_assets.contract.stamp import MISSING, Stamp
+from robomind_assets.contract.tables import SCHEMAS
+from robomind_assets.errors import RobomindError, SettingError, name_some
+from robomind_assets.lake.adoption import majority_shapes
+from robomind_assets.lake.changes import Append, Change
+from robomind_assets.lake.ledger import Entry, EpisodeRecord, Refusal
+from robomind_assets.lake.writer import Writer
+from robomind_assets.pipeline import tasks
+from robomind_assets.pipeline.episode_rows import episode_row
+from robomind_assets.pipeline.matching import digest_lookalikes
+from robomind_assets.pipeline.survey import Standing, copy_of, rejection, survey
+from robomind_assets.pipeline.transfer import awaiting_frames, episode_row_ids, withdraw
+from robomind_assets.pipeline.workers import Workers
+from robomind_assets.source.discovery import SourceFile
+from robomind_assets.source.instructions import Instructions
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """Files to consider, in sorted path order."""
+
+    root: Path
+    files: Sequence[SourceFile]
+    instructions: Instructions | None = None
+    replace: Collection[str] = ()
+    """Source keys, paths or episode keys."""
+
+
+def admit(writer: Writer, workers: Workers, delivery: Delivery) -> Iterator[Change]:
+    # A dead run's episode whose file has since changed or moved is simply taken up afresh.
+    awaiting = awaiting_frames(writer.group.latest("episode"), writer.ledger)
+    overtaken = [r for r in awaiting if not r.stamp.same_content(Stamp.of(r.path))]
+    yield from withdraw(writer, overtaken)
+
+    standings = survey(delivery.files, writer.ledger)
+    forced = _named_for_replacement(standings, delivery.replace)
+    candidates = [s for s in standings if s.status == "new" or s.file in forced]
+    files = [standing.file for standing in candidates]
+    inspections = dict(zip(files, workers.map(tasks.inspect_file, files, "Checking"), strict=True))
+
+    decisions = _Decisions(writer, workers, inspections, forced)
+    for standing in candidates:
+        decisions.decide(standing, delivery.root)
+    verdicts = {s.file.path: s.refusal for s in standings} | decisions.verdicts
+    rows, entry = decisions.rows_and_entry(delivery)
+
+    known = writer.ledger.refusals
+    entry = replace(
+        entry,
+        refusals=[found for path, found in verdicts.items() if found and found != known.get(path)],
+        cleared_paths=[
+            path
+            for path in known
+            if (not verdicts[path] if path in verdicts else not os.path.lexists(path))
+        ],
+    )
+    yield (
+        Append("episode", pa.Table.from_pylist(rows, SCHEMAS["episode"]), entry) if rows else entry
+    )
+
+
+def _named_for_replacement(
+    standings: list[Standing], names: Collection[str]
+) -> dict[SourceFile, EpisodeRecord | None]:
+    unmatched, named = set(names), {}
+    for standing in standings if names else ():
+        file, record = standing.file, standing.record
+        if matched := {file.key, file.path, record and record.key} & set(names):
+            unmatched -= matched
+            # If its frames are still to come, the run that died had already replaced it.
+            if not record or record.state == "stored":
+                named[file] = record
+    if unmatched:
+        raise SettingError(
+            f"Cannot replace {name_some(sorted(unmatched))}: the input has no such file. "
+            "Give a source_key from the summary, or an episode's key."
+        )
+    return named
+
+
+class _Decisions:
+    """Takes files in order, so that of two copies the first is the one ingested."""
+
+    def __init__(
+        self,
+        writer: Writer,
+        workers: Workers,
+        inspections: dict[SourceFile, tasks.Inspection | RobomindError],
+        forced: dict[SourceFile, EpisodeRecord | None],
+    ) -> None:
+        self._ledger = ledger = writer.ledger
+        self._inspections = inspections
+        self._forced = forced
+        self.verdicts: dict[str, Refusal | None] = {}
+        self._admitted: list[tuple[EpisodeRecord, SourceFile, tasks.Inspection]] = []
+        self._updated: dict[int, EpisodeRecord] = {}
+
+        arrays = {
+            f: i.vectors_digest for f, i in inspections.items() if isinstance(i, tasks.Inspection)
+        }
+        replaced = {record.index for record in forced.values() if record}
+        self._image_digests, held_digests = digest_lookalikes(writer, workers, arrays, replaced)
+        # Replacing a deleted episode brings it back, even from the same content.
+        deleted = replaced and replaced - episode_row_ids(writer.group.latest("episode")).keys()
+        self._by_content = {
+            (ledger.episodes[index].vectors_digest, digest): ledger.episodes[index]
+            for index, digest in held_digests.items()
+            if digest and index not in deleted
+        }
+        self._keys = {record.key for record in ledger.held()}
+        records = ledger.episodes.values()
+        self._next_index = max(ledger.episodes, default=-1) + 1
+        self._next_frame = max((r.first_index + r.frame_count for r in records), default=0)
+
+    def decide(self, standing: Standing, root: Path) -> None:
+        self.verdicts[standing.file.path] = self._verdict(standing.file, standing.record, root)
+
+    def _verdict(self, file: SourceFile, own: EpisodeRecord | None, root: Path) -> Refusal | None:
+        found, images = self._inspections[file], self._image_digests.get(file)
+        if isinstance(found, RobomindError):
+            return rejection(file, found)
+        if isinstance(images, RobomindError):
+            return rejection(file, images)
+        twin = self._by_content.get((found.vectors_digest, images or ""))
+        if own and (twin is None or twin.index != own.index) and file not in self._forced:
+            return rejection(
+                file,
+                f"it changed after it was ingested as episode {own.key}, which is kept; "
+                "to take the new content, give its source_key to --replace",
+            )
+        if twin is None:
+            record = self._allocate(file, found, file.labels(root).episode_id, own)
+            if images:
+                self._by_content[found.vectors_digest, images] = record
+            return None
+        is_own = twin.path == file.path
+        if is_own or (twin.index not in self._updated and Stamp.of(twin.path) == MISSING):
+            # Touched or moved: a later change to this file is a change to that episode's source.
+            found_here = replace(twin, path=file.path, stamp=file.stamp, images_digest=images)
+            self._updated[twin.index] = found_here
+        return None if is_own and twin.source_key == file.key else copy_of(twin, file)
+
+    def _allocate(
+        self, file: SourceFile, found: tasks.Inspection, key: str, replaced: EpisodeRecord | None
+    ) -> EpisodeRecord:
+        distinct = f"{key}~{found.vectors_digest[:8]}"
+        choices = (key, distinct, f"{distinct}~{self._next_index}")
+        record = EpisodeRecord(
+            index=self._next_index,
+            key=replaced.key if replaced else next(c for c in choices if c not in self._keys),
+            first_index=self._next_frame,
+            frame_count=found.frame_count,
+            state="allocated",
+            source_key=file.key,
+            path=file.path,
+            stamp=file.stamp,
+            vectors_digest=found.vectors_digest,
+            replaces=replaced and replaced.index,
+        )
+        self._keys.add(record.key)
+        self._next_index += 1
+        self._next_frame += record.frame_count
+        self._admitted.append((record, file, found))
+        return record
+
+    def rows_and_entry(self, delivery: Delivery) -> tuple[list[dict[str, Any]], Entry]:
+        first_seen = majority_shapes(self._ledger, (found.shapes for *_, found in self._admitted))
+        usual = self._ledger.group_shapes | first_seen
+        rows, records = [], list(self._updated.values())
+        for record, file, found in self._admitted:
+            labels = file.labels(delivery.root)
+            rows.append(episode_row(record, found, labels, usual, delivery.instructions))
+            odd = {name: shape for name, shape in found.shapes.items() if shape != usual.get(name)}
+            records.append(replace(record, odd_shapes=odd))
+        return rows, Entry(records, group_shapes=first_seen)

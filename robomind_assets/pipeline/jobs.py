@@ -1,0 +1,38 @@
+"""The jobs, and the resources that they run with."""
+
+from typing import Any
+
+import dagster as dg
+
+from robomind_assets.pipeline.assets import ASSETS
+from robomind_assets.pipeline.executor import FileExecutor
+from robomind_assets.pipeline.io_manager import PaimonIOManager
+from robomind_assets.pipeline.partition_bar import partition_bar
+from robomind_assets.pipeline.settings import Release, Source
+
+ingest_and_publish = dg.define_asset_job(
+    "ingest_and_publish",
+    ASSETS,
+    description="Ingest the picked files (`new` for all that are pending) and publish a version.",
+)
+
+
+def resources() -> dict[str, Any]:
+    warehouse = PaimonIOManager()
+    return {
+        "source": Source(),
+        "warehouse": warehouse,
+        "executor": FileExecutor(),
+        "release": Release(warehouse=warehouse),
+        "partition_bar": partition_bar,
+    }
+
+
+def run_config(**fields_by_resource: dict[str, Any]) -> dict[str, Any]:
+    """Fields that are None keep their defaults."""
+    return {
+        "resources": {
+            name: {"config": {field: value for field, value in fields.items() if value is not None}}
+            for name, fields in fields_by_resource.items()
+        }
+    }

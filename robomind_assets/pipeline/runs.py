@@ -1,0 +1,144 @@
+"""Materializing assets from Python, and saying what came of it."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dagster as dg
+
+from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.tables import ROLES
+from robomind_assets.errors import RobomindError, SettingError
+from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.tags import check_tag
+from robomind_assets.pipeline import jobs
+from robomind_assets.pipeline.assets import ASSETS
+from robomind_assets.pipeline.partitions import NEW
+from robomind_assets.source.discovery import input_root
+
+Folder = str | os.PathLike[str]
+
+INGEST = ("episode", "frame")
+PUBLISH = ("canonical_action", "stat", "info")
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """The tables as a run left them. Counts are of the whole table."""
+
+    tag: str | None
+    """The version that the run published or, if it had no need to, found."""
+    published: bool
+    episode_count: int
+    frame_count: int
+    snapshot_ids: dict[str, int | None]
+    rejected: list[dict[str, str]]
+    duplicates: list[dict[str, str]]
+
+
+def materialize(
+    assets: Sequence[str],
+    warehouse: Folder,
+    input_folder: Folder | None = None,
+    *,
+    database: str = DATABASE,
+    statistics_version: str | None = None,
+    strict: bool = False,
+    instructions: Folder | None = None,
+    replace: Sequence[str] = (),
+    executor: str | None = None,
+    ray_address: str | None = None,
+    concurrency: int | None = None,
+    file_timeout: int | None = None,
+    progress_bar: bool = False,
+) -> RunSummary:
+    """Run `assets` for the partition `new`, on a Dagster instance that lives as long as the call."""
+    # In a resource's fields, empty means "use the environment", which is not what "" means here.
+    if statistics_version is not None:
+        check_tag(statistics_version)
+    if "" in (warehouse, input_folder) or (concurrency is not None and concurrency < 1):
+        raise SettingError("A folder's name cannot be empty, nor the concurrency below 1.")
+    group = TableGroup(warehouse, database)
+    config = jobs.run_config(
+        source={
+            "input": input_folder and str(input_root(input_folder)),
+            "instructions": instructions and os.fspath(instructions),
+            "replace": [replace] if isinstance(replace, str) else list(replace),
+        },
+        warehouse={"path": str(group.warehouse), "database": database},
+        release={"statistics_version": statistics_version, "strict": strict},
+        executor={
+            "kind": executor,
+            "ray_address": ray_address,
+            "concurrency": concurrency,
+            "file_timeout": file_timeout,
+            "progress_bar": progress_bar,
+        },
+    )
+    result = _execute(assets, config)
+    reported = {
+        event.asset_key.path[-1]: event.step_materialization_data.materialization.metadata
+        for event in result.get_asset_materialization_events()
+        if event.asset_key
+    }
+    return _summarize(group, reported.get("info", {}))
+
+
+def _execute(assets: Sequence[str], config: dict[str, Any]) -> dg.ExecuteInProcessResult:
+    # Checks are for the UI: `info` makes the same claims itself, and words its refusals.
+    job = dg.Definitions(
+        assets=ASSETS,
+        jobs=[dg.define_asset_job("run", assets)],
+        resources=jobs.resources(),
+        loggers={"console": _warnings_only},
+    ).resolve_job_def("run")
+    partition = NEW if job.partitions_def else None
+    with dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
+        try:
+            return job.execute_in_process(
+ config | {"loggers": {"console": {}}}, instance, partition_key=partition)
+        except dg.DagsterExecutionInterruptedError:
+            raise KeyboardInterrupt from None
+        except dg.DagsterError as wrapped:
+            cause: BaseException | None = wrapped
+            while cause and not isinstance(cause, RobomindError):
+                cause = cause.__cause__
+            if cause:
+                raise cause from cause.__cause__
+            raise
+
+
+@dg.logger
+def _warnings_only(context: dg.InitLoggerContext) -> logging.Logger:
+    """Errors are raised to the caller, so logging them would say everything twice."""
+    handler = logging.StreamHandler(sys.stderr)
+    handler.addFilter(lambda record: record.levelno == logging.WARNING)
+    handler.setFormatter(_PlainMessage())
+    logger = logging.Logger("robomind_assets")
+    logger.addHandler(handler)
+    return logger
+
+
+class _PlainMessage(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return vars(record)["dagster_meta"]["orig_message"]
+
+
+def _summarize(group: TableGroup, info: Any) -> RunSummary:
+    tables, ledger = {role: group.latest(role) for role in ROLES}, group.read_ledger()
+    rejected, duplicates = (
+        [{"source_key": r.source_key, "reason": r.reason} for r in ledger.refused(verdict)]
+        for verdict in ("rejected", "duplicate")
+    )
+    return RunSummary(
+        tag=info["tag"].value if info else None,
+        published=bool(info and info["published"].value),
+        episode_count=tables["episode"].row_count,
+        frame_count=tables["frame"].row_count,
+        snapshot_ids={role: table.snapshot_id for role, table in tables.items()},
+        rejected=rejected,
+        duplicates=duplicates,
+    )

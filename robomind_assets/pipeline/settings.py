@@ -1,0 +1,90 @@
+"""The source and the release, as resources. An empty field falls back to its variable."""
+
+import os
+import time
+from pathlib import Path
+
+import dagster as dg
+from pydantic import Field
+
+from robomind_assets.errors import PublicationError, SettingError, name_some
+from robomind_assets.lake.tags import choose_tag
+from robomind_assets.lake.writer import Writer
+from robomind_assets.pipeline.intake import Delivery
+from robomind_assets.pipeline.io_manager import PaimonIOManager
+from robomind_assets.source.discovery import FILE_NAME, discover, input_root
+from robomind_assets.source.instructions import Instructions
+
+
+class Source(dg.ConfigurableResource["Source"]):
+    """The folder of RoboMIND files. It is only ever read."""
+
+    input: str = Field("", description="The folder. If empty, $ROBOMIND_INPUT.")
+    instructions: str = Field(
+        "", description="A CSV with `task` and `instruction` columns, for files that have none."
+    )
+    replace: list[str] = Field(
+        [], description="Source keys of changed or rejected files to take anew."
+    )
+    min_age_seconds: int = Field(
+        0, description="Leave files that were written more recently than this for a later run."
+    )
+
+    @property
+    def folder(self) -> str:
+        return self.input or os.environ.get("ROBOMIND_INPUT", "")
+
+    def root(self) -> Path:
+        if not self.folder:
+            raise SettingError("No input is set. Set ROBOMIND_INPUT, or `input` in the launchpad.")
+        return input_root(self.folder)
+
+    def deliver(self, may_be_empty: bool) -> Delivery:
+        root = self.root()
+        instructions = Instructions(self.instructions) if self.instructions else None
+        files = discover(root)
+        if not files and not may_be_empty:
+            raise SettingError(
+                f"There is no {FILE_NAME} below {root}. Unpack the archives there, or check the path."
+            )
+        if self.min_age_seconds:
+            files = [f for f in files if f.stamp.age(time.time()) >= self.min_age_seconds]
+        return Delivery(root, files, instructions, self.replace)
+
+
+class Release(dg.ConfigurableResource["Release"]):
+    """The version that a run publishes."""
+
+    warehouse: dg.ResourceDependency[PaimonIOManager]
+    statistics_version: str = Field(
+        "",
+        description="The Tag. If empty, $ROBOMIND_STATISTICS_VERSION; without that, the next "
+        "numbered Tag, and only if the tables have changed.",
+    )
+    strict: bool = Field(False, description="Publish nothing while any file stands rejected.")
+    may_exist: bool = Field(
+        False, description="For retries: if the Tag is already published, do nothing."
+    )
+
+    def setup_for_execution(self, context: dg.InitResourceContext) -> None:
+        """Resources are set up before any step, so a bad Tag is refused before any work."""
+        if self._asked:
+            choose_tag(self.warehouse.group, self._asked, self.may_exist)
+            # Again under the lock, since the writer that we waited for may have taken it.
+            self.tag(self.warehouse.writer)
+
+    @property
+    def _asked(self) -> str | None:
+        return self.statistics_version or os.environ.get("ROBOMIND_STATISTICS_VERSION") or None
+
+    def tag(self, writer: Writer) -> str | None:
+        """None if there is nothing to publish."""
+        return choose_tag(writer.group, self._asked, self.may_exist)
+
+    def enforce_strictness(self, writer: Writer) -> None:
+        if self.strict and (rejected := writer.ledger.refused("rejected")):
+            listed = name_some([f"{refusal.path} ({refusal.reason})" for refusal in rejected], 3)
+            raise PublicationError(
+                f"Nothing was published, as the run is strict and rejected {listed}. "
+                "Repair or remove the rejected files, or run without --strict."
+            )
