@@ -1,10 +1,39 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PORT ?= 3000
 
-.PHONY: install test lint
+.PHONY: install demo ui lint test test-act bench
 
 install: .venv/.full
+
+demo: demo/input .dagster/dagster.yaml | .venv/.base
+	DAGSTER_HOME="$$PWD/.dagster" ROBOMIND_INPUT=demo/input ROBOMIND_WAREHOUSE=demo/warehouse \
+		$(BIN)/dagster asset materialize -m robomind_assets.definitions --select '*' --partition new \
+		--config-json '{"loggers": {"console": {"config": {"log_level": "INFO"}}}}'
+	$(BIN)/robomind versions --warehouse demo/warehouse
+
+ui: $(if $(ROBOMIND_INPUT),,demo/input) .dagster/dagster.yaml | .venv/.base
+	DAGSTER_HOME="$${DAGSTER_HOME:-$$PWD/.dagster}" ROBOMIND_INPUT="$${ROBOMIND_INPUT:-$$PWD/demo/input}" \
+		ROBOMIND_WAREHOUSE="$${ROBOMIND_WAREHOUSE:-$$PWD/demo/warehouse}" \
+		$(BIN)/dagster dev --workspace workspace.yaml --host 127.0.0.1 --port $(PORT)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+test: lint
+	$(BIN)/pytest --numprocesses 2
+
+# LeRobot needs an older torch than the other targets use, so it has an environment of its own.
+test-act: .venv-act/.full
+	.venv-act/bin/pytest -m act robomind_assets_tests/training
+
+bench: install
+	$(PIP) calibra-robotics==0.13.1
+	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/.base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -15,11 +44,16 @@ install: .venv/.full
 	$(PIP) --editable '.[torch,duckdb,datasets,dev]'
 	touch $@
 
-lint: install
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
+.venv-act/.full: pyproject.toml
+	$(PYTHON) -m venv .venv-act
+	.venv-act/bin/python -m pip install --quiet --editable '.[act]' hypothesis psutil pytest
+	touch $@
 
-test: lint
-	$(BIN)/pytest --numprocesses 2
+demo/input: | .venv/.base
+	rm -rf $@.unfinished
+	$(BIN)/robomind sample $@.unfinished
+	mv $@.unfinished $@
+
+.dagster/dagster.yaml:
+	mkdir -p .dagster
+	cp dagster.yaml $@

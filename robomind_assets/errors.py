@@ -9,6 +9,10 @@ class SettingError(RobomindError):
     """An argument or setting cannot be used."""
 
 
+class NoSamplesError(SettingError):
+    """The chosen split, tasks and horizon leave nothing to train on."""
+
+
 class SourceError(RobomindError):
     """A source file cannot be ingested."""
 

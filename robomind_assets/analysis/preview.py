@@ -12,7 +12,7 @@ from robomind_assets.contract.vectors import Array, side_by_side
 from robomind_assets.errors import ImageError, WarehouseError
 from robomind_assets.lake.frames import frames_by_episode
 from robomind_assets.lake.images import ImageStore
-from robomind_assets.lake.pixels import decode_depth, decode_rgb
+from robomind_assets.lake.pixels import decode_depth_into, decode_rgb_into
 from robomind_assets.lake.version import Episode, Version
 
 _TILE = (160, 120)
@@ -23,22 +23,23 @@ _TRACE_HEIGHT = 40
 _INK, _PAPER, _RULE = (30, 34, 40), (255, 255, 255), (222, 225, 230)
 _MASTER, _PUPPET = (31, 106, 196), (230, 126, 34)
 _FLAGS = {Quality.REVIEW: (255, 224, 130), Quality.INVALID: (255, 170, 170)}
-_NEAR_TO_FAR = {"black": (253, 231, 37), "mid": (33, 145, 140), "white": (68, 1, 84)}
+_NEAR, _MIDWAY, _FAR = (253, 231, 37), (33, 145, 140), (68, 1, 84)
 
 
 def _tile(store: ImageStore, episode: Episode, camera: Camera, row_id: int) -> Image.Image:
+    pixels, depth = np.empty((*_TILE[::-1], 3), np.uint8), np.empty(_TILE[::-1])
     try:
         data, shape = store.read(camera.column, row_id), episode.bare_shape(camera.column)
         if not camera.is_depth:
-            return ImageOps.pad(Image.fromarray(decode_rgb(data, shape)), _TILE)
-        depth = decode_depth(data, shape)
+            decode_rgb_into(pixels, data, shape)
+            return Image.fromarray(pixels)
+        decode_depth_into(depth, data, shape)
     except ImageError:
         broken = Image.new("RGB", _TILE, _FLAGS[Quality.INVALID])
         ImageDraw.Draw(broken).text((_TILE[0] / 2, _TILE[1] / 2), "broken", _INK, anchor="mm")
         return broken
-    grey = np.interp(depth, (depth.min(), max(depth.max(), depth.min() + 1.0)), (0, 255))
-    coloured = ImageOps.colorize(Image.fromarray(grey.astype(np.uint8)), **_NEAR_TO_FAR)  # type: ignore[arg-type]
-    return ImageOps.pad(coloured, _TILE)
+    grey = np.interp(depth, (depth.min(), max(depth.max(), depth.min() + 1)), (0, 255))
+    return ImageOps.colorize(Image.fromarray(grey.astype(np.uint8)), _NEAR, _FAR, _MIDWAY)
 
 
 def _grid(rows: Sequence[Iterable[Image.Image]], width: int) -> Image.Image:

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from robomind_assets import __version__
-from robomind_assets.cli import ingest, sample
+from robomind_assets import __version__, collector
+from robomind_assets.cli import analyse, ingest, inspect, label, sample, train
 from robomind_assets.errors import RobomindError
 
 
@@ -23,7 +23,19 @@ class _OneLineErrors(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Turn RoboMIND recordings into versioned Paimon tables, inspect them and train from them."""
+    collector.relax()
 
 
-for command in (sample.sample, ingest.ingest, ingest.publish):
+for command in (
+    sample.sample,
+    ingest.ingest,
+    ingest.publish,
+    inspect.versions,
+    label.label,
+    inspect.verify,
+    inspect.preview,
+    analyse.sql,
+    analyse.diagnose,
+    train.train,
+):
     main.add_command(command)

@@ -1,4 +1,4 @@
-"""Ledger records for episodes that another writer, such as pypaimon's importer, put in the tables."""
+"""Ledger records for episodes that another writer, such as pypaimon's importer, added."""
 
 from collections import Counter
 from collections.abc import Iterable

@@ -2,27 +2,29 @@
 
 A file is its records (4-byte magic, value, 8-byte record length, CRC-32 of those three), then
 their lengths as zigzag varint deltas, then that index's size in 4 bytes and a version byte.
-pypaimon writes them. We read them here, as its reader spends longer on a value than decoding does.
+pypaimon's own classes spend several times as long on a value. Tests hold ours to its bytes.
 """
 
 import os
+import struct
 import uuid
-import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from isal.isal_zlib import crc32
 from numpy.typing import NDArray
-from pypaimon.table.row.blob import BlobData
-from pypaimon.write.blob_format_writer import BlobFormatWriter
 
 from robomind_assets.errors import ImageError
 
-MAGIC_SIZE = 4
-TRAILER_SIZE = 12
-_FOOTER_SIZE = 5
-_WRITE_BUFFER = 2**18
+_VERSION = 1
+_MAGIC = struct.pack("<I", 1481511375)
+_TRAILER = struct.Struct("<QI")
+_FOOTER = struct.Struct("<IB")
+MAGIC_SIZE, TRAILER_SIZE = len(_MAGIC), _TRAILER.size
+# Small enough that a camera's image goes past it without being copied.
+_WRITE_BUFFER = 2**15
 
 
 class BlobFile(NamedTuple):
@@ -46,24 +48,38 @@ class StagedBlob(NamedTuple):
 
 def write_blob_file(folder: str, column: str, values: Iterable[bytes]) -> StagedBlob:
     path = Path(folder, f"data-{uuid.uuid4()}-0.blob")
-    with path.open("xb", buffering=0) as file:
-        # The writer closes its stream, and the file has to outlive that to be synced.
-        with open(file.fileno(), "wb", _WRITE_BUFFER, closefd=False) as stream:  # noqa: PTH123
-            writer = BlobFormatWriter(stream)
-            for value in values:
-                writer.add_blob(column, BlobData(value))
-            writer.close()
+    lengths = []
+    with path.open("xb", _WRITE_BUFFER) as file:
+        write, magic_crc = file.write, crc32(_MAGIC)
+        for value in values:
+            lengths.append(length := MAGIC_SIZE + len(value) + TRAILER_SIZE)
+            write(_MAGIC)
+            write(value)
+            crc = crc32(length.to_bytes(8, "little"), crc32(value, magic_crc))
+            write(_TRAILER.pack(length, crc))
+        index = encode_lengths(lengths)
+        write(index + _FOOTER.pack(len(index), _VERSION))
+        file.flush()
         os.fsync(file.fileno())
-        return StagedBlob(str(path), column, len(writer.lengths), file.tell())
+        return StagedBlob(str(path), column, len(lengths), file.tell())
+
+
+def encode_lengths(lengths: Sequence[int]) -> bytes:
+    deltas: NDArray[np.int64] = np.ediff1d([0, *lengths])
+    septets = ((deltas << 1) ^ (deltas >> 63))[:, None] >> np.arange(0, 63, 7)
+    is_continued = septets > 0x7F
+    is_used = septets > 0
+    is_used[:, 0] = True
+    return (septets & 0x7F | is_continued << 7)[is_used].astype(np.uint8).tobytes()
 
 
 def read_record_ends(descriptor: int, row_count: int) -> NDArray[np.int64]:
     """The row_count + 1 offsets between which the records lie. A row without a value has none."""
     size = os.fstat(descriptor).st_size
-    footer = os.pread(descriptor, _FOOTER_SIZE, max(0, size - _FOOTER_SIZE))
+    footer = os.pread(descriptor, _FOOTER.size, max(0, size - _FOOTER.size))
     index_size = int.from_bytes(footer[:4], "little")
-    index_start = size - _FOOTER_SIZE - index_size
-    if index_start >= 0 and footer[4] == BlobFormatWriter.VERSION and index_size <= 10 * row_count:
+    index_start = size - _FOOTER.size - index_size
+    if index_start >= 0 and footer[4] == _VERSION and index_size <= 10 * row_count:
         lengths = decode_lengths(os.pread(descriptor, index_size, index_start))
         ends = np.concatenate([[0], np.cumsum(np.maximum(lengths, 0))])
         if len(lengths) == row_count and ends[-1] == index_start:
@@ -87,6 +103,6 @@ def read_record(descriptor: int, start: int, end: int, check: bool) -> bytes:
     if not check:
         return os.pread(descriptor, end - start - MAGIC_SIZE - TRAILER_SIZE, start + MAGIC_SIZE)
     record = os.pread(descriptor, end - start, start)
-    if zlib.crc32(memoryview(record)[:-4]) != int.from_bytes(record[-4:], "little"):
+    if crc32(memoryview(record)[:-4]) != int.from_bytes(record[-4:], "little"):
         raise ImageError("its checksum is wrong")
     return record[MAGIC_SIZE:-TRAILER_SIZE]

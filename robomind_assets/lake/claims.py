@@ -104,7 +104,7 @@ class Claims:
 
 
 def statistics_are_current(
-    episodes: Table, frames: Table, stat: Table, tag: str | None
+    episodes: Table, frames: Table, stat: Table, tag: str | None, is_published: bool = False
 ) -> list[str]:
     """The one statistics row was computed from these snapshots, for this Tag."""
     rows = stat.read().to_pylist()
@@ -112,7 +112,7 @@ def statistics_are_current(
         return [f"there are {len(rows)} statistics rows"]
     stats = json.loads(rows[0]["stats"])
     # pypaimon's importer does not record the episode snapshot. That is only trusted once published.
-    unrecorded = None if tag else episodes.snapshot_id
+    unrecorded = episodes.snapshot_id if is_published or tag is None else None
     pairs = {
         "frame snapshot": (stats["source_snapshot_id"], frames.snapshot_id),
         "episode snapshot": (stats.get("episode_snapshot_id", unrecorded), episodes.snapshot_id),

@@ -103,7 +103,7 @@ def _resolve(labels: Sequence[Label], episodes: list[Episode]) -> Iterator[_Mark
                 if not 0 <= span[0] < span[1] <= episode.frame_count:
                     raise SettingError(
                         f"Nothing was labelled: {episode.source_episode_key} has the frames "
-                        f"0:{episode.frame_count}, not {span[0]}:{span[1]}. Give a range within them."
+                        f"0:{episode.frame_count}, not {span[0]}:{span[1]}. Stay within them."
                     )
             yield _Mark(episode.episode_index, label.status, span, label.reason)
 

@@ -34,7 +34,11 @@ Message = Any
 
 _READ_OPTIONS = {"source.split.target-size": "1 b", "read.batch-size": str(2**17)}
 # No rolling, since blob files take their row ids from the one Parquet file before them.
-_WRITE_OPTIONS = {"target-file-size": "1 tb", "vector.target-file-size": "1 tb", "commit.max-retries": "2"}
+_WRITE_OPTIONS = {
+    "target-file-size": "1 tb",
+    "vector.target-file-size": "1 tb",
+    "commit.max-retries": "2",
+}
 _ADD = 0
 
 # A failed commit is raised with its cause. pypaimon would also print a traceback for each try.

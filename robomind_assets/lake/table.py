@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from functools import cached_property
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow as pa
 from robomind_assets.contract.tables import ROW_ID
 from robomind_assets.errors import WarehouseError
 from robomind_assets.lake import paimon
+from robomind_assets.lake.blobs import BlobFile
 from robomind_assets.lake.images import ImageStore
 
 
@@ -40,6 +42,11 @@ class Table:
         self._snapshot = snapshot
         self.name: str = raw.identifier.get_full_name()
         self.snapshot_id: int | None = snapshot and snapshot.id
+
+    @property
+    def committed_at(self) -> datetime:
+        assert self._snapshot
+        return datetime.fromtimestamp(self._snapshot.time_millis / 1000, timezone.utc)
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -78,5 +85,8 @@ class Table:
         empty = self.schema.append(pa.field(ROW_ID, pa.int64())).empty_table()
         return pa.concat_tables(parts) if parts else empty.select(columns)
 
+    def blob_files(self) -> list[BlobFile]:
+        return paimon.plan_blobs(self._raw, self._snapshot) if self._snapshot else []
+
     def images(self) -> ImageStore:
-        return ImageStore(paimon.plan_blobs(self._raw, self._snapshot) if self._snapshot else ())
+        return ImageStore(self.blob_files())

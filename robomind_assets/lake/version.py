@@ -130,7 +130,7 @@ def _resolve(group: TableGroup, tag: str, info: Table) -> Version | None:
 
 def find_version(group: TableGroup, tag: str) -> Version | None:
     info = group.tagged(group.name("info"), tag) if tag in group.tags("info") else None
-    return info and _resolve(group, tag, info)
+    return _resolve(group, tag, info) if info else None
 
 
 def list_versions(group: TableGroup) -> Iterator[Version]:

@@ -19,7 +19,7 @@ from robomind_assets.pipeline.columns import column_metadata
 from robomind_assets.pipeline.executor import FileExecutor
 from robomind_assets.pipeline.intake import admit
 from robomind_assets.pipeline.io_manager import PaimonIOManager, Writes
-from robomind_assets.pipeline.partition_bar import PartitionBar
+from robomind_assets.pipeline.partition_bar import marking_partitions
 from robomind_assets.pipeline.partitions import FILES, Selection
 from robomind_assets.pipeline.settings import Release, Source
 from robomind_assets.pipeline.transfer import awaiting_frames, transfer
@@ -50,7 +50,6 @@ def episode(
     source: Source,
     executor: FileExecutor,
     warehouse: dg.ResourceParam[PaimonIOManager],
-    partition_bar: dg.ResourceParam[PartitionBar],
 ) -> Writes:
     """One row for each recording. Validates new files, sets copies aside and allocates indices.
 
@@ -58,14 +57,12 @@ def episode(
     """
     selection = Selection(context)
     delivery = source.deliver(may_be_empty=warehouse.group.has_episodes())
-    found = [file.key for file in delivery.files]
-    selection.check_known(found, context.instance, delivery.root)
-    partition_bar.register(found)
+    selection.register((file.key for file in delivery.files), delivery.root)
     delivery = replace(delivery, files=[file for file in delivery.files if file.key in selection])
 
     writer = warehouse.writer
     workers = executor.workers([str(delivery.root), str(writer.staging)], context.log)
-    return Writes(partition_bar.following(context, writer, admit(writer, workers, delivery)))
+    return Writes(marking_partitions(context, writer.ledger, admit(writer, workers, delivery)))
 
 
 @_table_asset(per_file=True)
@@ -74,14 +71,13 @@ def frame(
     episode: Table,
     executor: FileExecutor,
     warehouse: dg.ResourceParam[PaimonIOManager],
-    partition_bar: dg.ResourceParam[PartitionBar],
 ) -> Writes:
     """One row for each timestep: joint arrays, and the six images with their bytes untouched."""
     writer, selection = warehouse.writer, Selection(context)
     records = [r for r in awaiting_frames(episode, writer.ledger) if r.source_key in selection]
     inputs = [str(record.input_root) for record in records[:1]]
     workers = executor.workers([*inputs, str(writer.staging)], context.log)
-    return Writes(partition_bar.following(context, writer, transfer(writer, workers, records)))
+    return Writes(marking_partitions(context, writer.ledger, transfer(writer, workers, records)))
 
 
 @_table_asset(per_file=True)
@@ -89,7 +85,6 @@ def canonical_action(
     context: dg.AssetExecutionContext,
     frame: Table,
     warehouse: dg.ResourceParam[PaimonIOManager],
-    partition_bar: dg.ResourceParam[PartitionBar],
 ) -> Writes:
     """The frame table's `action`: the master joints, left then right, as float32.
 
@@ -97,7 +92,7 @@ def canonical_action(
     """
     filled = episodes_with_stale_action(frame)
     return Writes(
-        partition_bar.following(context, warehouse.writer, backfill_action(frame), filled)
+        marking_partitions(context, warehouse.writer.ledger, backfill_action(frame), filled)
     )
 
 

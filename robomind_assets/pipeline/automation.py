@@ -3,27 +3,21 @@
 import json
 import os
 import time
-from collections.abc import Iterator
-from functools import cache
-from itertools import islice
 
 import dagster as dg
 import xxhash
 
 from robomind_assets.errors import RobomindError
-from robomind_assets.lake.actions import episodes_with_stale_action
-from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.ledger import Refusal
 from robomind_assets.pipeline.io_manager import PaimonIOManager
 from robomind_assets.pipeline.jobs import ingest_and_publish, run_config
-from robomind_assets.pipeline.partition_bar import PARTITIONED_ASSETS, Fate, fates, materialization
+from robomind_assets.pipeline.partition_bar import catch_up, fates
 from robomind_assets.pipeline.partitions import FILES, NEW, partition_key, unregistered
 from robomind_assets.pipeline.settings import Source
 from robomind_assets.pipeline.survey import survey
 from robomind_assets.source.discovery import discover
 
 _TICK_SECONDS = 30
-_EVENTS_PER_TICK = 1000
 # A download that never pauses must not keep finished files waiting for days.
 _PATIENCE = 30
 # Not STARTED, which a killed run stays for good. The writer lock says whether one is alive.
@@ -41,7 +35,7 @@ def scheduled_version() -> dg.ScheduleDefinition:
         job=ingest_and_publish,
     )
     def tick(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
-        """Ingest what is pending, recompute statistics and publish a version named after the tick."""
+        """Ingest what is pending, and publish fresh statistics under the tick's name."""
         tag = f"scheduled-{context.scheduled_execution_time:%Y-%m-%dT%H-%M}Z"
         config = run_config(
             source={"min_age_seconds": _settle_seconds()},
@@ -85,42 +79,23 @@ def register_files(
     warehouse: dg.ResourceParam[PaimonIOManager],
 ) -> dg.SensorResult:
     """Give each file a partition, and bring the partition bar up to date with the warehouse."""
-    source_keys: list[str] = []
-    events: list[dg.AssetMaterialization] = []
-    refused: set[str] = set(json.loads(context.cursor or "[]"))
+    keys: list[str] = []
+    cursor = context.cursor
     try:
+        if warehouse.folder:
+            known = fates(warehouse.group.read_ledger())
+            keys += known
+            # A run marks its own files as it goes.
+            if not warehouse.group.is_being_written():
+                catch_up(context.instance, warehouse.group, known, set(json.loads(cursor or "[]")))
+                cursor = json.dumps(
+                    [key for key, fate in known.items() if isinstance(fate, Refusal)]
+                )
         if source.folder:
-            source_keys += [file.key for file in discover(source.root())]
+            keys += (partition_key(file.key) for file in discover(source.root()))
     except RobomindError as error:
         context.log.warning(str(error))
-    if warehouse.folder:
-        known = fates(warehouse.group.read_ledger())
-        source_keys += known
-        # A run marks its own files as it goes.
-        if not warehouse.group.is_being_written():
-            missing = _missing_events(context.instance, warehouse.group, known, refused)
-            events = list(islice(missing, _EVENTS_PER_TICK))
-    keys = unregistered(context.instance, dict.fromkeys(source_keys))
-    return dg.SensorResult(
-        dynamic_partitions_requests=[FILES.build_add_request(keys)] if keys else [],
-        asset_events=events,
-        cursor=json.dumps(sorted(refused)),
+    requests = (
+        [FILES.build_add_request(new)] if (new := unregistered(context.instance, keys)) else []
     )
-
-
-def _missing_events(
-    instance: dg.DagsterInstance, group: TableGroup, known: dict[str, Fate], refused: set[str]
-) -> Iterator[dg.AssetMaterialization]:
-    """`refused` has the partitions last shown as refused, and is kept up to date."""
-    marked = {a: instance.get_materialized_partitions(dg.AssetKey(a)) for a in PARTITIONED_ASSETS}
-    without_action = cache(lambda: episodes_with_stale_action(group.latest("frame")))
-    for source_key, fate in known.items():
-        key = partition_key(source_key)
-        has_turned = isinstance(fate, Refusal) != (key in refused)
-        assets = [asset for asset in PARTITIONED_ASSETS if has_turned or key not in marked[asset]]
-        if assets and not isinstance(fate, Refusal):
-            done = 1 if fate.state == "allocated" else 2 if fate.index in without_action() else 3
-            assets = [asset for asset in assets if asset in PARTITIONED_ASSETS[:done]]
-        yield from (materialization(asset, fate) for asset in assets)
-        if has_turned:
-            refused ^= {key}
+    return dg.SensorResult(dynamic_partitions_requests=requests, cursor=cursor)

@@ -33,7 +33,7 @@ def statistics_card(stats: dict[str, Any], previous: Version | None) -> dict[str
         (joint, *(f"{values[at]:.4f}" for values in columns.values()))
         for at, joint in enumerate(ROBOT.joint_names)
     )
-    return card | {"joints": dg.MetadataValue.md(_table(["joint", *columns], rows))}
+    return card | {"joints": dg.MetadataValue.md(markdown_table(["joint", *columns], rows))}
 
 
 def dataset_card(version: Version, ledger: Ledger) -> dict[str, Any]:
@@ -46,9 +46,12 @@ def dataset_card(version: Version, ledger: Ledger) -> dict[str, Any]:
         f"## {_as_text(version.tag)}",
         f"{version.info['total_episodes']:,} episodes, {version.info['total_frames']:,} frames",
         f"![Sample frames](data:image/jpeg;base64,{encoded})",
-        *(_table([facet, "episodes"], counts.items()) for facet, counts in episodes.items()),
-        _table(["quality", "frames"], frames.items()),
-        _table(["rejected file", "reason"], ((r.source_key, r.reason) for r in rejected)),
+        *(
+            markdown_table([facet, "episodes"], counts.items())
+            for facet, counts in episodes.items()
+        ),
+        markdown_table(["quality", "frames"], frames.items()),
+        markdown_table(["rejected file", "reason"], ((r.source_key, r.reason) for r in rejected)),
     ]
     return {
         "card": dg.MetadataValue.md("\n\n".join(filter(None, sections))),
@@ -61,7 +64,7 @@ def dataset_card(version: Version, ledger: Ledger) -> dict[str, Any]:
     }
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [" | ".join(map(_as_text, row)) for row in rows]
     if not lines:
         return ""

@@ -23,18 +23,24 @@ class FileExecutor(dg.ConfigurableResource["FileExecutor"]):
     """Runs one task for each HDF5 file."""
 
     kind: str = Field(
-        "", description="`ray` or `local` (no Ray). If empty, $ROBOMIND_EXECUTOR, or else `ray`."
+        default="",
+        description="`ray` or `local` (no Ray). If empty, $ROBOMIND_EXECUTOR, or else `ray`.",
     )
     ray_address: str = Field(
-        "",
+        default="",
         description="`auto`, `host:port` or `ray://host:port`. If empty, $RAY_ADDRESS; without "
         "that, an embedded Ray on loopback.",
     )
-    concurrency: int = Field(0, description="Files in work at once. If 0, one for each CPU.")
-    file_timeout: int = Field(
-        FILE_TIMEOUT_SECONDS, description="Seconds after which a file's task counts as hung."
+    concurrency: int = Field(
+        default=0, description="Files in work at once. If 0, one for each CPU."
     )
-    progress_bar: bool = Field(False, description="Draw a bar on stderr instead of logging.")
+    file_timeout: int = Field(
+        default=FILE_TIMEOUT_SECONDS,
+        description="Seconds after which a file's task counts as hung.",
+    )
+    progress_bar: bool = Field(
+        default=False, description="Draw a bar on stderr instead of logging."
+    )
     _workers: Workers | None = PrivateAttr(None)
 
     @property

@@ -165,7 +165,7 @@ class _Decisions:
             path=file.path,
             stamp=file.stamp,
             vectors_digest=found.vectors_digest,
-            replaces=replaced and replaced.index,
+            replaces=replaced.index if replaced else None,
         )
         self._keys.add(record.key)
         self._next_index += 1

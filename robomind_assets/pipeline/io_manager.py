@@ -29,8 +29,12 @@ class Writes:
 class PaimonIOManager(dg.ConfigurableIOManager):
     """The Paimon warehouse. A run holds its writer lock from first use to the run's end."""
 
-    path: str = Field("", description="The warehouse folder. If empty, $ROBOMIND_WAREHOUSE.")
-    database: str = Field(DATABASE, description="The Paimon database that holds the four tables.")
+    path: str = Field(
+        default="", description="The warehouse folder. If empty, $ROBOMIND_WAREHOUSE."
+    )
+    database: str = Field(
+        default=DATABASE, description="The Paimon database that holds the four tables."
+    )
     _context: dg.InitResourceContext = PrivateAttr()
     _stack: ExitStack = PrivateAttr()
     _writer: Writer | None = PrivateAttr(None)

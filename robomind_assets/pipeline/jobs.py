@@ -7,7 +7,6 @@ import dagster as dg
 from robomind_assets.pipeline.assets import ASSETS
 from robomind_assets.pipeline.executor import FileExecutor
 from robomind_assets.pipeline.io_manager import PaimonIOManager
-from robomind_assets.pipeline.partition_bar import partition_bar
 from robomind_assets.pipeline.settings import Release, Source
 
 ingest_and_publish = dg.define_asset_job(
@@ -24,7 +23,6 @@ def resources() -> dict[str, Any]:
         "warehouse": warehouse,
         "executor": FileExecutor(),
         "release": Release(warehouse=warehouse),
-        "partition_bar": partition_bar,
     }
 
 

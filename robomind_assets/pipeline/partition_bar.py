@@ -1,95 +1,85 @@
-"""Telling Dagster what the warehouse holds, file by file. Nothing reads this back to decide work."""
+"""Telling Dagster what the warehouse holds, file by file. No work is decided from this."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 
 import dagster as dg
 
+from robomind_assets.lake.actions import episodes_with_stale_action
 from robomind_assets.lake.changes import Change
+from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.ledger import Entry, EpisodeRecord, Ledger, Refusal
-from robomind_assets.lake.writer import Writer
-from robomind_assets.pipeline.partitions import NAME, NEW, Selection, partition_key, unregistered
+from robomind_assets.pipeline.event_log import report_materializations
+from robomind_assets.pipeline.partitions import NEW, Selection, partition_key
 
-PARTITIONED_ASSETS = ("episode", "frame", "canonical_action")
+_ASSETS = ("episode", "frame", "canonical_action")
 
 Fate = EpisodeRecord | Refusal
 
 
 def fates(ledger: Ledger) -> dict[str, Fate]:
-    """Source key -> what became of that file."""
-    held: list[Fate] = [*ledger.held(), *ledger.refusals.values()]
-    return {fate.source_key: fate for fate in held}
+    """Partition key -> what became of that file."""
+    known: list[Fate] = [*ledger.held(), *ledger.refusals.values()]
+    return {partition_key(fate.source_key): fate for fate in known}
 
 
-def describe(fate: Fate) -> dict[str, str | int]:
+def _describe(fate: Fate | None) -> dict[str, str | int]:
+    if fate is None:
+        return {"status": "not ingested"}
     if isinstance(fate, Refusal):
         return {"status": fate.verdict, "reason": fate.reason}
     return {"status": "ingested", "episode_key": fate.key, "frame_count": fate.frame_count}
 
 
-def materialization(asset: str, fate: Fate) -> dg.AssetMaterialization:
+def _events(assets: Sequence[str], fate: Fate) -> Iterator[dg.AssetMaterialization]:
     key = partition_key(fate.source_key)
-    return dg.AssetMaterialization(asset, partition=key, metadata=describe(fate))
+    return (dg.AssetMaterialization(a, partition=key, metadata=_describe(fate)) for a in assets)
 
 
-class PartitionBar:
-    """An event costs about as much as copying a small file, so a thread writes them meanwhile."""
+def marking_partitions(
+    context: dg.AssetExecutionContext,
+    ledger: Ledger,
+    changes: Iterable[Change],
+    episode_indices: Collection[int] = (),
+) -> Iterator[Change]:
+    """Pass `changes` on, marking each one's files once it is committed, and then these episodes."""
+    asset, picked = context.asset_key.path[-1], Selection(context).keys
 
-    def __init__(self, instance: dg.DagsterInstance, thread: ThreadPoolExecutor) -> None:
-        self._instance = instance
-        self._thread = thread
-        self.reports: list[Future[None]] = []
+    def mark(assets: Sequence[str], done: Iterable[Fate]) -> None:
+        if not context.instance.is_ephemeral:
+            events = (event for fate in done for event in _events(assets, fate))
+            report_materializations(
+                context.instance, [e for e in events if e.partition not in picked]
+            )
 
-    def register(self, source_keys: Iterable[str]) -> None:
-        if not self._instance.is_ephemeral and (keys := unregistered(self._instance, source_keys)):
-            self._instance.add_dynamic_partitions(NAME, keys)
+    for change in changes:
+        yield change
+        entry = change if isinstance(change, Entry) else getattr(change, "entry", Entry())
+        for refusal in entry.refusals:
+            if refusal.verdict == "rejected":
+                context.log.warning(f"Rejected {refusal.source_key}: {refusal.reason}.")
+        mark([asset], (record for record in entry.episodes if record.is_held))
+        mark(_ASSETS, entry.refusals)
+    mark([asset], (ledger.episodes[i] for i in sorted(episode_indices) if i in ledger.episodes))
 
-    def following(
-        self,
-        context: dg.AssetExecutionContext,
-        writer: Writer,
-        changes: Iterable[Change],
-        episode_indices: Collection[int] = (),
-    ) -> Iterator[Change]:
-        """Pass `changes` on, marking the files of each once it is committed."""
-        asset, picked = context.asset_key.path[-1], Selection(context).keys
-        for change in changes:
-            yield change
-            entry = change if isinstance(change, Entry) else getattr(change, "entry", Entry())
-            for refusal in entry.refusals:
-                if refusal.verdict == "rejected":
-                    context.log.warning(f"Rejected {refusal.source_key}: {refusal.reason}.")
-            self._mark([asset], (record for record in entry.episodes if record.is_held), picked)
-            self._mark(PARTITIONED_ASSETS, entry.refusals, picked)
-        records = (writer.ledger.episodes.get(index) for index in sorted(episode_indices))
-        self._mark([asset], filter(None, records), picked)
-
-        # Dagster marks each picked partition whatever became of its file, so it has to say what.
-        known = {partition_key(key): fate for key, fate in fates(writer.ledger).items()}
-        for key in picked - {NEW}:
-            about = describe(known[key]) if key in known else {"status": "not ingested"}
-            context.add_asset_metadata(about, partition_key=key)
-
-    def _mark(self, assets: Sequence[str], done: Iterable[Fate], picked: set[str]) -> None:
-        if self._instance.is_ephemeral:
-            return
-        report = self._instance.report_runless_asset_event
-        for fate in done:
-            if partition_key(fate.source_key) not in picked:
-                events = (materialization(asset, fate) for asset in assets)
-                self.reports += [self._thread.submit(report, event) for event in events]
+    # Dagster marks each picked partition whatever became of its file, so it has to say what did.
+    known = fates(ledger) if picked != {NEW} else {}
+    for key in picked - {NEW}:
+        context.add_asset_metadata(_describe(known.get(key)), partition_key=key)
 
 
-@dg.resource(description="Fills the partition bar for the files that a run of `new` ingests.")
-@contextmanager
-def partition_bar(context: dg.InitResourceContext) -> Iterator[PartitionBar]:
-    assert context.instance
-    thread = ThreadPoolExecutor(1)
-    bar = PartitionBar(context.instance, thread)
-    try:
-        yield bar
-        for report in bar.reports:
-            report.result()
-    finally:
-        thread.shutdown(cancel_futures=True)
+def catch_up(
+    instance: dg.DagsterInstance, group: TableGroup, known: Mapping[str, Fate], refused: set[str]
+) -> None:
+    """Mark what was done elsewhere. `refused` are the partitions that were last shown as such."""
+    marked = {asset: instance.get_materialized_partitions(dg.AssetKey(asset)) for asset in _ASSETS}
+    without_action = cache(lambda: episodes_with_stale_action(group.latest("frame")))
+    events: list[dg.AssetMaterialization] = []
+    for key, fate in known.items():
+        has_turned = isinstance(fate, Refusal) != (key in refused)
+        assets = [asset for asset in _ASSETS if has_turned or key not in marked[asset]]
+        if assets and isinstance(fate, EpisodeRecord):
+            done = 1 if fate.state == "allocated" else 2 if fate.index in without_action() else 3
+            assets = [asset for asset in assets if asset in _ASSETS[:done]]
+        events += _events(assets, fate)
+    report_materializations(instance, events)

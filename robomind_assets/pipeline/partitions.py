@@ -37,25 +37,32 @@ class _FilePartitions(dg.DynamicPartitionsDefinition):
 FILES = _FilePartitions(name=NAME)
 
 
-def unregistered(instance: dg.DagsterInstance, source_keys: Iterable[str]) -> list[str]:
+def unregistered(instance: dg.DagsterInstance, keys: Iterable[str]) -> list[str]:
     known = set(instance.get_dynamic_partitions(NAME))
-    return [key for key in (NEW, *map(partition_key, source_keys)) if key not in known]
+    return [key for key in dict.fromkeys((NEW, *keys)) if key not in known]
 
 
 class Selection:
     """The files that a run's partitions stand for."""
 
     def __init__(self, context: dg.AssetExecutionContext) -> None:
+        self._instance = context.instance
         span = context.partition_key_range
         self.keys = {span.start} if span.start == span.end else set(context.partition_keys)
 
-    def check_known(self, found: Iterable[str], instance: dg.DagsterInstance, root: Path) -> None:
-        """A registered file that has gone is no error, or it would hold up a whole backfill."""
-        for key in self.keys - {NEW, *map(partition_key, found)}:
-            if not instance.has_dynamic_partition(NAME, key):
+    def register(self, source_keys: Iterable[str], root: Path) -> None:
+        """Give each file that was found a partition, and refuse a picked key that never had one.
+
+        A registered file that has gone is no error, or it would hold up a whole backfill.
+        """
+        found = [partition_key(key) for key in source_keys]
+        for key in self.keys - {NEW, *found}:
+            if not self._instance.has_dynamic_partition(NAME, key):
                 raise SettingError(
                     f"There is no file {key} below {root}. Give its path from there, or `{NEW}`."
                 )
+        if not self._instance.is_ephemeral and (keys := unregistered(self._instance, found)):
+            self._instance.add_dynamic_partitions(NAME, keys)
 
     def __contains__(self, source_key: str) -> bool:
         return NEW in self.keys or partition_key(source_key) in self.keys

@@ -15,15 +15,13 @@ from unittest.mock import patch
 import ray
 from ray._private import ray_constants
 from ray._private.node import Node
-from ray._raylet import AuthenticationTokenLoader, Config
+from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
 _QUIET_ENVIRONMENT = {
     ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # loopback only, on Linux too
     "RAY_USAGE_STATS_ENABLED": "0",
     "OPENBLAS_NUM_THREADS": "1",
 }
-# The other two serve autoscaling and log forwarding, and cost a second of start-up each.
-_UNSTARTED = ("start_api_server", "start_monitor", "start_log_monitor")
 # Only small results pass through it.
 _OBJECT_STORE_BYTES = 512 * 2**20
 
@@ -34,7 +32,10 @@ def quiet_node() -> Iterator[None]:
     with (
         patch.dict(os.environ, _QUIET_ENVIRONMENT),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        patch.multiple(Node, **dict.fromkeys(_UNSTARTED, lambda *args, **kwargs: None)),
+        patch.object(Node, "start_api_server"),
+        # These two serve autoscaling and log forwarding, and cost a second of start-up each.
+        patch.object(Node, "start_monitor"),
+        patch.object(Node, "start_log_monitor"),
     ):
         yield
 

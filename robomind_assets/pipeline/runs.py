@@ -55,7 +55,7 @@ def materialize(
     file_timeout: int | None = None,
     progress_bar: bool = False,
 ) -> RunSummary:
-    """Run `assets` for the partition `new`, on a Dagster instance that lives as long as the call."""
+    """Run `assets` for the partition `new`, on a Dagster instance that ends with the call."""
     # In a resource's fields, empty means "use the environment", which is not what "" means here.
     if statistics_version is not None:
         check_tag(statistics_version)
@@ -99,7 +99,8 @@ def _execute(assets: Sequence[str], config: dict[str, Any]) -> dg.ExecuteInProce
     with dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
         try:
             return job.execute_in_process(
- config | {"loggers": {"console": {}}}, instance, partition_key=partition)
+                config | {"loggers": {"console": {}}}, instance, partition_key=partition
+            )
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
         except dg.DagsterError as wrapped:

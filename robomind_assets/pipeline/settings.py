@@ -19,15 +19,17 @@ from robomind_assets.source.instructions import Instructions
 class Source(dg.ConfigurableResource["Source"]):
     """The folder of RoboMIND files. It is only ever read."""
 
-    input: str = Field("", description="The folder. If empty, $ROBOMIND_INPUT.")
+    input: str = Field(default="", description="The folder. If empty, $ROBOMIND_INPUT.")
     instructions: str = Field(
-        "", description="A CSV with `task` and `instruction` columns, for files that have none."
+        default="",
+        description="A CSV with `task` and `instruction` columns, for files that have none.",
     )
     replace: list[str] = Field(
-        [], description="Source keys of changed or rejected files to take anew."
+        default=[], description="Source keys of changed or rejected files to take anew."
     )
     min_age_seconds: int = Field(
-        0, description="Leave files that were written more recently than this for a later run."
+        default=0,
+        description="Leave files that were written more recently than this for a later run.",
     )
 
     @property
@@ -45,7 +47,7 @@ class Source(dg.ConfigurableResource["Source"]):
         files = discover(root)
         if not files and not may_be_empty:
             raise SettingError(
-                f"There is no {FILE_NAME} below {root}. Unpack the archives there, or check the path."
+                f"There is no {FILE_NAME} below {root}. Unpack the archives, or check the path."
             )
         if self.min_age_seconds:
             files = [f for f in files if f.stamp.age(time.time()) >= self.min_age_seconds]
@@ -57,13 +59,15 @@ class Release(dg.ConfigurableResource["Release"]):
 
     warehouse: dg.ResourceDependency[PaimonIOManager]
     statistics_version: str = Field(
-        "",
+        default="",
         description="The Tag. If empty, $ROBOMIND_STATISTICS_VERSION; without that, the next "
         "numbered Tag, and only if the tables have changed.",
     )
-    strict: bool = Field(False, description="Publish nothing while any file stands rejected.")
+    strict: bool = Field(
+        default=False, description="Publish nothing while any file stands rejected."
+    )
     may_exist: bool = Field(
-        False, description="For retries: if the Tag is already published, do nothing."
+        default=False, description="For retries: if the Tag is already published, do nothing."
     )
 
     def setup_for_execution(self, context: dg.InitResourceContext) -> None:

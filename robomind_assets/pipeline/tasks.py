@@ -8,9 +8,16 @@ import numpy as np
 
 from robomind_assets.contract.images import ImageCheck, ImageDigest, Shape, digest_images
 from robomind_assets.contract.robot import ROBOT, Camera
-from robomind_assets.contract.vectors import Array, Vectors, digest_vectors, finite_frames
+from robomind_assets.contract.vectors import (
+    Array,
+    Vectors,
+    differing_rows,
+    digest_vectors,
+    finite_frames,
+)
 from robomind_assets.errors import SourceError
 from robomind_assets.lake.blobs import StagedBlob, write_blob_file
+from robomind_assets.lake.images import EpisodeImages
 from robomind_assets.lake.ledger import EpisodeRecord, Shapes
 from robomind_assets.source.discovery import SourceFile
 from robomind_assets.source.recording import Recording, open_recording
@@ -102,3 +109,23 @@ def _checking(
         if not is_whole(image):
             is_sound[frame] = False
         yield image
+
+
+def read_whole(file: SourceFile) -> tuple[Inspection, str]:
+    return inspect_file(file), digest_file_images(file)
+
+
+def first_difference(stored: tuple[SourceFile, Vectors, EpisodeImages]) -> str:
+    """Where a file and the episode that should equal it first differ."""
+    file, vectors, images = stored
+    with open_recording(file.path, file.stamp) as recording:
+        if recording.frame_count != len(images.row_ids):
+            return f"it has {recording.frame_count} frames and the episode {len(images.row_ids)}"
+        for column, values in recording.vectors().items():
+            if (differs := differing_rows(values, vectors[column])).any():
+                return f"frame {differs.argmax()}, {column}"
+        originals = chain.from_iterable(map(recording.images, ROBOT.cameras))
+        for (column, frame, image), original in zip(images.checked(), originals, strict=True):
+            if image != original:
+                return f"frame {frame}, {column}"
+    return "in the bits of a NaN or a zero"

@@ -31,7 +31,7 @@ def _serve(connection: Connection) -> None:
         while True:
             task = connection.recv()
             try:
-                outcome = run_task(*task), None
+                outcome: tuple[Any, Exception | None] = run_task(*task), None
             except Exception as error:  # noqa: BLE001 - raised again in the driver
                 outcome = None, error
             connection.send(outcome)

@@ -82,9 +82,9 @@ def _open_dataset(file: h5py.File, name: str) -> h5py.Dataset:
     if storage.get_external_count() or layout == h5py.h5d.VIRTUAL:
         raise SourceError(f"{name} is stored outside the file; copy its data into it")
     dataset = h5py.Dataset(identifier, readonly=True)
-    if layout == h5py.h5d.CHUNKED:
-        if math.prod(dataset.chunks) * dataset.dtype.itemsize > MAX_CHUNK_BYTES:
-            raise SourceError(f"{name} has chunks over {MAX_CHUNK_BYTES:,} bytes; use h5repack")
+    is_chunked = layout == h5py.h5d.CHUNKED
+    if is_chunked and math.prod(dataset.chunks) * dataset.dtype.itemsize > MAX_CHUNK_BYTES:
+        raise SourceError(f"{name} has chunks over {MAX_CHUNK_BYTES:,} bytes; use h5repack")
     return dataset
 
 

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 import h5py
 import numpy as np
@@ -59,10 +58,10 @@ def open_recording(path: str, expected: Stamp) -> Iterator["Recording"]:
         raise SourceError("it is empty; download or unpack it again")
     with ExitStack() as stack:
         with _reading():
-            raw = stack.enter_context(Path(path).open("rb", buffering=16_384))
+            raw = stack.enter_context(Path(path).open("rb", buffering=0))
             # HDF5's file lock fails on many shared file systems, and the stamp does its job.
             file = stack.enter_context(h5py.File(path, "r", locking=False))
-            recording = Recording(file, raw)
+            recording = Recording(file, raw.fileno())
         yield recording
     if Stamp.of(path) != before:
         raise changed
@@ -71,13 +70,13 @@ def open_recording(path: str, expected: Stamp) -> Iterator["Recording"]:
 class Recording:
     """A validated file. Any method raises SourceError if the file turns out to be damaged."""
 
-    def __init__(self, file: h5py.File, raw: BinaryIO) -> None:
+    def __init__(self, file: h5py.File, descriptor: int) -> None:
         self._file = file
         self._names = layout.list_links(file)
         self._datasets = layout.open_datasets(file, self._names)
         self.frame_count: int = self._datasets[layout.REQUIRED[0]].shape[0]
         is_plain = file.userblock_size == 0 and file.id.get_create_plist().get_sizes() == (8, 8)
-        self._heap = GlobalHeap(raw, layout.MAX_IMAGE_BYTES) if is_plain else None
+        self._heap = GlobalHeap(descriptor, layout.MAX_IMAGE_BYTES) if is_plain else None
 
     @_reading()
     def vectors(self) -> dict[str, Array]:

@@ -2,6 +2,7 @@
 
 import io
 import math
+from typing import Any
 
 import numpy as np
 import simplejpeg
@@ -9,7 +10,7 @@ from PIL import Image, ImageDraw
 
 from robomind_assets.contract.vectors import Array
 
-_LINK = 0.36
+_LINK = 0.43
 _SHOULDERS = ((0.12, 1.0), (0.88, 1.0))
 # Name -> (colour, distance from the camera in millimetres).
 _PAINTS = {
@@ -108,7 +109,7 @@ def _heading(angle: float) -> Array:
     return np.array((math.cos(angle), math.sin(angle)))
 
 
-def _ease(time: Array, beats: tuple[float, ...], poses: list[Array] | list[list[float]]) -> Array:
+def _ease(time: Array, beats: tuple[float, ...], poses: list[Any]) -> Array:
     """Minimum-jerk moves from each pose to the next."""
     progress = np.interp(time, beats, np.arange(len(beats)))
     leg = np.minimum(progress.astype(int), len(beats) - 2)

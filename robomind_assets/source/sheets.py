@@ -3,14 +3,17 @@
 import csv
 import io
 import os
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from robomind_assets.errors import SettingError
 
 MAX_SHEET_BYTES = 64 * 2**20
 _SEPARATORS = ",;\t|"
+# A spreadsheet runs text that starts like this, unless an apostrophe comes first.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 class SheetRow(NamedTuple):
@@ -52,7 +55,7 @@ def _read_rows(
     rows = []
     try:
         for raw_cells in reader:
-            cells = [cell.strip() for cell in raw_cells]
+            cells = [_unguarded(cell.strip()) for cell in raw_cells]
             where = f"{path}, line {start + reader.line_num}"
             if any(cells[width:]):
                 raise SettingError(
@@ -66,3 +69,18 @@ def _read_rows(
             f"{path}, line {start + reader.line_num} is not CSV ({error}). Check its quotes."
         ) from error
     return rows
+
+
+def _unguarded(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
+def write_sheet(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    def guarded(cell: object) -> object:
+        if isinstance(cell, tuple):
+            return list(cell)
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(guarded, header))
+    writer.writerows(map(guarded, row) for row in rows)

@@ -1,0 +1,88 @@
+"""DuckDB views over a published version."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.errors import MissingExtraError, SettingError
+
+if TYPE_CHECKING:
+    import duckdb
+
+Scan = Callable[[Sequence[str]], Iterator[pa.Table]]
+
+
+def connect(
+    warehouse: str | os.PathLike[str], tag: str | None = None, database: str = DATABASE
+) -> "duckdb.DuckDBPyConnection":
+    """A connection with the views `episode`, `frame` (without images), `stat` and `info`."""
+    try:
+        import duckdb
+    except ImportError as error:
+        raise MissingExtraError("duckdb") from error
+    from robomind_assets.lake.version import open_version  # A LeRobot scan needs no pypaimon.
+
+    version, connection = open_version(warehouse, tag, database), duckdb.connect()
+    for role, table in version.tables.items():
+        schema = pa.schema(f for f in table.schema if not pa.types.is_large_binary(f.type))
+        connection.register(
+            role, _lazy(schema, version.scan_frames if role == "frame" else table.scan)
+        )
+    return connection
+
+
+def run_query(
+    sql: str, warehouse: str, tag: str | None, database: str
+) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
+    """Column names, and rows as they arrive."""
+    connection = connect(warehouse, tag, database)
+    import duckdb
+
+    def explained(step: Callable[[], Any]) -> Any:
+        try:
+            return step()
+        except duckdb.Error as error:
+            raise SettingError(f"{error}\nThe views are episode, frame, stat and info.") from error
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        with connection:
+            while batch := explained(lambda: connection.fetchmany(4096)):
+                yield from batch
+
+    explained(lambda: connection.execute(sql))
+    return [column[0] for column in connection.description or ()], rows()
+
+
+def _lazy(full_schema: pa.Schema, scan: Scan) -> Any:
+    """DuckDB asks an Arrow Dataset for just the columns and rows that a query uses."""
+    import pyarrow.dataset
+
+    class Scanner:
+        def __init__(self, columns: Sequence[str] | None = None, filter: Any = None) -> None:
+            self._columns, self._filter = columns or full_schema.names, filter
+
+        def to_reader(self) -> pa.RecordBatchReader:
+            schema = pa.schema(map(full_schema.field, self._columns))
+            return pa.RecordBatchReader.from_batches(schema, self._batches())
+
+        def _batches(self) -> Iterator[pa.RecordBatch]:
+            # An Arrow expression tells its columns only by printing them.
+            tested = set(re.findall(r"\w+", str(self._filter))) & set(full_schema.names)
+            for rows in scan(list(tested.union(self._columns))):
+                matching = rows if self._filter is None else rows.filter(self._filter)
+                yield from matching.select(self._columns).to_batches()
+
+    class View(pyarrow.dataset.Dataset):  # type: ignore[misc]
+        schema = full_schema
+
+        def __init__(self) -> None:
+            pass
+
+        def scanner(self, **request: Any) -> Scanner:
+            return Scanner(**request)
+
+    return View()

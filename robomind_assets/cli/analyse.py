@@ -1,0 +1,121 @@
+"""`robomind sql` and `robomind diagnose`."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import click
+
+from robomind_assets.cli import options
+from robomind_assets.errors import SettingError
+from robomind_assets.source.sheets import write_sheet
+
+_TABLE_ROWS = 1000
+
+
+@click.command()
+@click.argument("query")
+@options.warehouse
+@options.tag
+@options.database
+@click.option("--csv", "as_csv", is_flag=True, help="Print the result as CSV.")
+@options.as_json
+def sql(
+    query: str, warehouse: str, tag: str | None, database: str, as_csv: bool, as_json: bool
+) -> None:
+    """Run a DuckDB query over the views episode, frame (without images), stat and info."""
+    from robomind_assets.analysis.sql import run_query
+
+    if as_csv and as_json:
+        raise click.UsageError("Choose --csv or --json.")
+    header, rows = run_query(query, warehouse, tag, database)
+    if as_csv:
+        write_sheet(sys.stdout, header, rows)
+    elif as_json:
+        _print_records(header, rows)
+    else:
+        options.print_table(header, islice(rows, _TABLE_ROWS))
+        if list(islice(rows, 1)):
+            click.echo(f"These are the first {_TABLE_ROWS:,} rows. --csv gives all.", err=True)
+
+
+def _print_records(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    def finite(value: Any) -> Any:
+        """JSON has no NaN."""
+        if isinstance(value, list | tuple):
+            return [finite(item) for item in value]
+        if isinstance(value, dict):
+            return {str(key): finite(item) for key, item in value.items()}
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    if len(set(header)) < len(header):
+        raise SettingError("Two columns have the same name. Rename one with AS.")
+    sys.stdout.write("[")
+    for at, row in enumerate(rows):
+        record = json.dumps(dict(zip(header, finite(row), strict=True)), default=str)
+        sys.stdout.write(f"{',' if at else ''}\n  {record}")
+    sys.stdout.write("\n]\n")
+
+
+@click.command()
+@click.argument("source")
+@options.tag
+@options.database
+@click.option("--report", default="diagnostics.html", show_default=True, metavar="FILE")
+@click.option("--suggestions", metavar="FILE", help="Write outliers as a CSV for `robomind label`.")
+@click.option(
+    "--worst", type=click.IntRange(0), default=10, show_default=True, help="How many to list."
+)
+@options.as_json
+def diagnose(
+    source: str,
+    tag: str | None,
+    database: str,
+    report: str,
+    suggestions: str | None,
+    worst: int,
+    as_json: bool,
+) -> None:
+    """Rank the episodes of a warehouse or a LeRobot dataset by timing and smoothness."""
+    from robomind_assets import analysis
+    from robomind_assets.analysis.report import render_report
+
+    batch = analysis.scan_episodes(source, tag, database)
+    if suggestions and batch.tag is None:
+        raise SettingError("Only a warehouse can be labelled. Leave out --suggestions.")
+    diagnosis = analysis.diagnose(batch)
+    Path(report).write_text(render_report(diagnosis), encoding="utf-8", errors="replace")
+    if suggestions:
+        with Path(suggestions).open("w", encoding="utf-8", newline="") as file:
+            rows = ((f.episode.key, "review", f.reason) for f in diagnosis.suggestions())
+            write_sheet(file, ("episode_key", "status", "reason"), rows)
+    summary = diagnosis.summary(worst) | {"report": report}
+    if as_json:
+        options.print_json(summary)
+    else:
+        _print_summary(summary)
+
+
+def _print_summary(summary: dict[str, Any]) -> None:
+    click.echo(
+        "{episodes:,} episodes, {frames:,} frames, {outliers:,} outliers\n".format(**summary)
+    )
+    options.print_table(
+        ("metric", "min", "median", "p95", "max"),
+        ((name, *(f"{v:.4g}" for v in row.values())) for name, row in summary["metrics"].items()),
+    )
+    if coverage := summary["coverage"]:
+        click.echo(
+            f"\nState entropy {min(coverage['entropy']):.2f} to {max(coverage['entropy']):.2f}; "
+            f"two principal components hold {sum(coverage['principal_shares'][:2]):.0%}"
+        )
+    click.echo()
+    options.print_table(
+        ("episode", "task", "score", "why"),
+        ((w["episode_key"], w["task"], f"{w['score']:.1f}", w["reason"]) for w in summary["worst"]),
+    )
+    click.echo(f"\nReport: {summary['report']}")

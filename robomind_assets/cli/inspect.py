@@ -1,0 +1,101 @@
+"""`robomind versions`, `verify` and `preview`."""
+
+import sys
+from functools import partial
+
+import click
+
+from robomind_assets.cli import options
+from robomind_assets.contract.defaults import FILE_TIMEOUT_SECONDS
+from robomind_assets.errors import SettingError
+
+
+@click.command()
+@options.warehouse
+@options.database
+@options.as_json
+def versions(warehouse: str, database: str, as_json: bool) -> None:
+    """List the complete versions, oldest first, and what each changed."""
+    from robomind_assets.analysis.history import describe_changes, version_history
+    from robomind_assets.lake.group import TableGroup
+
+    history = list(version_history(TableGroup(warehouse, database)))
+    if as_json:
+        options.print_json(history)
+        return
+    counts = ("episodes", "frames", "act_frames")
+    options.print_table(
+        ("tag", "published", "episodes", "frames", "ACT frames", "changes"),
+        (
+            (
+                v["tag"],
+                v["published_at"],
+                *(f"{v[n]:,}" for n in counts),
+                describe_changes(v["changes"]),
+            )
+            for v in history
+        ),
+    )
+
+
+@click.command()
+@options.warehouse
+@options.tag
+@options.database
+@options.input_folder(help="Also compare every value with the files in this folder.")
+@options.concurrency
+def verify(
+    warehouse: str,
+    tag: str | None,
+    database: str,
+    input_folder: str | None,
+    concurrency: int | None,
+) -> None:
+    """Check a version's invariants, statistics and checksums.
+
+    With --input it exits 0 only if the version holds all of every HDF5 file there.
+    """
+    from tqdm import tqdm
+
+    from robomind_assets.lake.version import open_version
+    from robomind_assets.pipeline import verification
+    from robomind_assets.pipeline.local_backend import LocalBackend
+    from robomind_assets.pipeline.workers import Workers
+    from robomind_assets.source.discovery import input_root
+
+    root = None if input_folder is None else input_root(input_folder)
+    version = open_version(warehouse, tag, database)
+    with Workers(partial(LocalBackend, concurrency), FILE_TIMEOUT_SECONDS, tqdm) as workers:
+        verdict = verification.verify(version, workers, root)
+    options.print_json(vars(verdict))
+    sys.exit(0 if verdict.ok else 1)
+
+
+@click.command()
+@click.argument("episode_key")
+@options.warehouse
+@options.tag
+@options.database
+@click.option("--output", metavar="FILE", help="A .png or .jpg file.  [default: EPISODE_KEY.png]")
+@options.as_json
+def preview(
+    episode_key: str,
+    warehouse: str,
+    tag: str | None,
+    database: str,
+    output: str | None,
+    as_json: bool,
+) -> None:
+    """Draw an episode's cameras and joints as one picture."""
+    from robomind_assets.analysis.preview import preview_episode
+    from robomind_assets.lake.version import open_version
+
+    output = output or f"{episode_key.replace('/', '_')}.png"
+    if not output.lower().endswith((".png", ".jpg", ".jpeg")):
+        raise SettingError(f"Cannot write {output}. End its name with .png or .jpg.")
+    version = open_version(warehouse, tag, database)
+    preview_episode(version, episode_key).save(output)
+    if as_json:
+        options.print_json({"output": output, "tag": version.tag})
+    else:
+        click.echo(output)

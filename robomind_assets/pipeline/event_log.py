@@ -1,0 +1,45 @@
+"""Recording many materializations at once. Every private Dagster name that we use is here."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+import dagster as dg
+from dagster._core.events import StepMaterializationData
+from dagster._core.instance.utils import RUNLESS_JOB_NAME, RUNLESS_RUN_ID
+from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage, SqliteEventLogStorage
+
+_PER_TRANSACTION = 2000
+
+
+def report_materializations(
+    instance: dg.DagsterInstance, events: Sequence[dg.AssetMaterialization]
+) -> None:
+    """Like `report_runless_asset_event` for each, which on SQLite outlasts copying a small file."""
+    storage = instance.event_log_storage
+    if isinstance(storage, SqliteEventLogStorage | ConsolidatedSqliteEventLogStorage):
+        # Each asset's last event goes the usual way, which also updates that asset's summary row.
+        last = {event.asset_key: event for event in events}
+        earlier = [event for event in events if event is not last[event.asset_key]]
+        for at in range(0, len(earlier), _PER_TRANSACTION):
+            with storage.index_transaction() as connection:
+                for event in earlier[at : at + _PER_TRANSACTION]:
+                    connection.execute(storage.prepare_insert_event(_log_entry(event)))
+        events = list(last.values())
+    for event in events:
+        instance.report_runless_asset_event(event)
+
+
+def _log_entry(event: dg.AssetMaterialization) -> dg.EventLogEntry:
+    kind = dg.DagsterEventType.ASSET_MATERIALIZATION.value
+    return dg.EventLogEntry(
+        error_info=None,
+        level=logging.INFO,
+        user_message="",
+        run_id=RUNLESS_RUN_ID,
+        timestamp=time.time(),
+        job_name=RUNLESS_JOB_NAME,
+        dagster_event=dg.DagsterEvent(
+            kind, RUNLESS_JOB_NAME, event_specific_data=StepMaterializationData(event)
+        ),
+    )

@@ -1,0 +1,199 @@
+"""ACT samples from a published version."""
+
+import operator
+import os
+from collections.abc import Collection, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+
+from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.robot import ROBOT, Camera
+from robomind_assets.contract.tables import Quality
+from robomind_assets.contract.vectors import Array
+from robomind_assets.errors import ImageError, NoSamplesError, SettingError, name_some
+from robomind_assets.lake.images import ImageStore
+from robomind_assets.lake.pixels import decode_depth_into, decode_rgb_into
+from robomind_assets.lake.version import Episode, Version, open_version
+from robomind_assets.training.batches import Sample, new_buffer, split_batch
+from robomind_assets.training.normalization import read_normalizations
+from robomind_assets.training.timeline import load_timeline
+
+
+class ActDataset(Dataset[Sample]):
+    """Windows of one version, by episode and then frame. Later writes do not change it.
+
+    Args:
+        tag: The version, or None for the newest.
+        split: `train`, `eval`, `test` or `unassigned`. All are normalized with train statistics.
+        horizon: Actions in a sample, from its own frame on.
+        pad: Keep windows that end early, marking the rest in `is_pad`. If False, drop them.
+        color_order: `rgb` is true colour. `bgr` is what pypaimon's ACT benchmark trains on.
+        float_images: float32 in [0, 1] and not uint8.
+        size: (height, width) to scale images to.
+        cameras: Which of `front`, `wrist_left` and `wrist_right`, in this order.
+        depth: Add `depth`, (cameras, height, width) float32 in the source's units.
+        tasks: Keep only these task folders.
+        include_failed: Keep episodes that failed, or whose outcome is unknown.
+    """
+
+    def __init__(
+        self,
+        warehouse: str | os.PathLike[str],
+        tag: str | None = None,
+        split: str = "train",
+        horizon: int = 100,
+        *,
+        pad: bool = True,
+        color_order: Literal["rgb", "bgr"] = "rgb",
+        float_images: bool = False,
+        size: tuple[int, int] | None = None,
+        cameras: Sequence[str] | None = None,
+        depth: bool = False,
+        tasks: Collection[str] | None = None,
+        include_failed: bool = False,
+        database: str = DATABASE,
+    ) -> None:
+        if horizon < 1 or color_order not in ("rgb", "bgr") or (size and min(size) < 1):
+            raise SettingError("`horizon` and `size` must be positive, `color_order` rgb or bgr.")
+        version = open_version(warehouse, tag, database)
+        self.tag: str = version.tag
+        self.group_id: str = version.info["group_id"]
+        self.horizon, self.color_order = horizon, color_order
+        self._float_images = float_images
+        self._cameras = _choose_cameras(ROBOT.rgb_cameras, cameras)
+        self._depth_cameras = _choose_cameras(ROBOT.depth_cameras, cameras if depth else ())
+        self.cameras = tuple(camera.name for camera in self._cameras)
+        self.size = size or _common_size(version, self._cameras)
+        self._depth_size = size or _common_size(version, self._depth_cameras)
+        self.state_normalization, self.action_normalization = read_normalizations(version)
+
+        self.episodes = _choose_episodes(version, split, tasks, include_failed)
+        frames = version.tables["frame"]
+        self._timeline = load_timeline(
+            frames, self.episodes, self.state_normalization, self.action_normalization
+        )
+        self._anchors = (self._timeline.reach >= (1 if pad else horizon)).nonzero()[:, 0]
+        if not len(self._anchors):
+            raise NoSamplesError(
+                f"No {split} episode of {self.tag} has {1 if pad else horizon} valid frames "
+                "in a row. Shorten the horizon, or keep padded windows."
+            )
+        columns = {camera.column for camera in self._cameras + self._depth_cameras}
+        self._images = ImageStore(
+            (file for file in frames.blob_files() if file.column in columns),
+            lambda count: torch.zeros(count, dtype=torch.int64).share_memory_(),
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        # After a plain pickle. Moving it later would pull the memory from under NumPy's view.
+        self._images.offset_table.share_memory_()
+
+    def __len__(self) -> int:
+        return len(self._anchors)
+
+    def __getitem__(self, index: int) -> Sample:
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Sample]:
+        starts, qpos, action, row_ids, reach = (tensor.numpy() for tensor in self._timeline)
+        slots = self._anchors.numpy()[list(map(operator.index, indices))]
+        owners = np.searchsorted(starts, slots, "right") - 1
+        episodes = [self.episodes[owner] for owner in owners]
+        frames = slots - starts[owners]
+        steps, last = np.arange(self.horizon), reach[slots, None] - 1
+        places = list(zip(episodes, frames.tolist(), row_ids[slots].tolist(), strict=True))
+
+        batch = {
+            "qpos": torch.from_numpy(qpos[slots]),
+            # Padding repeats the last action, as LeRobot's does.
+            "action": torch.from_numpy(action[slots[:, None] + np.minimum(steps, last)]),
+            "is_pad": torch.from_numpy(steps > last),
+            "images": self._colour(places).permute(0, 1, 4, 2, 3),
+            "episode_id": [episode.source_episode_key for episode in episodes],
+            "episode_index": torch.tensor([episode.episode_index for episode in episodes]),
+            "frame_index": torch.from_numpy(frames),
+        }
+        if self._depth_cameras:
+            batch["depth"] = self._depth(places)
+        return split_batch(batch)
+
+    def _colour(self, places: list[tuple[Episode, int, int]]) -> torch.Tensor:
+        dtype = torch.float32 if self._float_images else torch.uint8
+        images = new_buffer((len(places), len(self._cameras), *self.size, 3), dtype)
+        scratch = np.empty((*self.size, 3), np.uint8)
+        for place, slots in zip(places, images.numpy(), strict=True):
+            for camera, slot in zip(self._cameras, slots, strict=True):
+                self._decode(camera, place, scratch if self._float_images else slot)
+                if self._float_images:
+                    np.divide(scratch, 255, out=slot, dtype=np.float32)
+        return images
+
+    def _depth(self, places: list[tuple[Episode, int, int]]) -> torch.Tensor:
+        shape = (len(places), len(self._depth_cameras), *self._depth_size)
+        depth = new_buffer(shape, torch.float32)
+        for place, slots in zip(places, depth.numpy(), strict=True):
+            for camera, slot in zip(self._depth_cameras, slots, strict=True):
+                self._decode(camera, place, slot)
+        return depth
+
+    def _decode(self, camera: Camera, place: tuple[Episode, int, int], out: Array) -> None:
+        episode, frame, row_id = place
+        try:
+            # A flipped bit usually still decodes, to a wrong picture, so the checksum is verified.
+            data = self._images.read(camera.column, row_id, check=True)
+            if camera.is_depth:
+                decode_depth_into(out, data, episode.bare_shape(camera.column))
+            else:
+                decode_rgb_into(out, data, episode.bare_shape(camera.column), self.color_order)
+        except ImageError as error:
+            key = episode.source_episode_key
+            raise ImageError(
+                f"Episode {key}, frame {frame}, {camera.column}: {error}. Run `robomind verify`, "
+                "or label the frame invalid and publish."
+            ) from error
+
+
+def _choose_cameras(known: Sequence[Camera], names: Sequence[str] | None) -> tuple[Camera, ...]:
+    by_name = {camera.name: camera for camera in known}
+    chosen = by_name if names is None else [names] if isinstance(names, str) else names
+    if unknown := [name for name in chosen if name not in by_name]:
+        raise SettingError(f"There is no camera {unknown[0]!r}. Choose from {', '.join(by_name)}.")
+    return tuple(by_name[name] for name in chosen)
+
+
+def _common_size(version: Version, cameras: Sequence[Camera]) -> tuple[int, int]:
+    shapes = (version.info["features"][camera.column]["shape"] or (0, 0) for camera in cameras)
+    sizes = {(shape[0], shape[1]) for shape in shapes}
+    if len(sizes) > 1:
+        raise SettingError(f"The cameras' sizes differ: {sorted(sizes)}. Give `size` or `cameras`.")
+    return next(iter(sizes), (0, 0))
+
+
+def _choose_episodes(
+    version: Version, split: str, tasks: Collection[str] | None, include_failed: bool
+) -> list[Episode]:
+    known = {episode.task or "" for episode in version.episodes}
+    wanted = known if tasks is None else {tasks} if isinstance(tasks, str) else set(tasks)
+    if unknown := sorted(wanted - known):
+        raise SettingError(
+            f"{version.tag} has no task {name_some(unknown)}. It has {name_some(sorted(known))}."
+        )
+    episodes = [
+        episode
+        for episode in version.episodes
+        if episode.split == ("eval" if split == "val" else split)
+        and episode.quality_status == Quality.VALID
+        and (episode.success or include_failed)
+        and (episode.task or "") in wanted
+    ]
+    if not episodes:
+        splits = ", ".join(sorted({episode.split for episode in version.episodes}))
+        raise NoSamplesError(
+            f"{version.tag} has no valid{'' if include_failed else ', successful'} episode of the "
+            f"chosen tasks in the split {split!r}. Its splits are {splits}."
+        )
+    return episodes

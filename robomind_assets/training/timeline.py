@@ -1,0 +1,57 @@
+"""The numbers of the chosen episodes, laid end to end in memory."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from robomind_assets.contract.robot import ROBOT
+from robomind_assets.contract.tables import ACTION, ROW_ID, Quality
+from robomind_assets.contract.vectors import Array, side_by_side, to_matrix
+from robomind_assets.lake.table import Table
+from robomind_assets.lake.version import Episode, scan_frames
+from robomind_assets.training.normalization import Normalization
+
+
+class Timeline(NamedTuple):
+    """A slot for each frame, and an unusable one after each episode, which ends its windows.
+
+    These are tensors so that workers share them: forked ones by copy-on-write, and spawned ones
+    because torch moves a tensor to shared memory when it sends it.
+    """
+
+    episode_starts: torch.Tensor
+    qpos: torch.Tensor
+    action: torch.Tensor
+    row_ids: torch.Tensor
+    reach: torch.Tensor
+    """How many usable frames there are from this one on, without a break."""
+
+
+def load_timeline(
+    frames: Table, episodes: Sequence[Episode], state: Normalization, action: Normalization
+) -> Timeline:
+    indices = np.array([episode.episode_index for episode in episodes])
+    lengths = np.array([episode.frame_count + 1 for episode in episodes])
+    starts, size = np.cumsum(lengths) - lengths, int(lengths.sum())
+    qpos, actions = (np.zeros((size, ROBOT.action_width), np.float32) for _ in range(2))
+    row_ids, usable = np.zeros(size, np.int64), np.zeros(size, bool)
+
+    columns = ["episode_index", "frame_index", "quality_status", ROW_ID]
+    for rows in scan_frames(frames, indices.tolist(), [*columns, ACTION, *ROBOT.state_columns]):
+        owners, numbers, quality, ids = (rows[name].to_numpy() for name in columns)
+        slots = starts[np.searchsorted(indices, owners)] + numbers
+        states = torch.from_numpy(side_by_side(rows, ROBOT.state_columns)).float()
+        qpos[slots] = scaled_states = state.normalize(states).numpy()
+        actions[slots] = scaled = action.normalize(torch.tensor(to_matrix(rows[ACTION]))).numpy()
+        row_ids[slots] = ids
+        usable[slots] = (quality == Quality.VALID) & np.isfinite(scaled + scaled_states).all(axis=1)
+    return Timeline(*map(torch.from_numpy, (starts, qpos, actions, row_ids, reach_of(usable))))
+
+
+def reach_of(usable: Array) -> Array:
+    """For each slot, the distance to the next unusable one. The last slot must be unusable."""
+    slots = np.arange(len(usable))
+    next_break = np.minimum.accumulate(np.where(usable, len(usable), slots)[::-1])[::-1]
+    return (next_break - slots).astype(np.int32)
