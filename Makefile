@@ -25,7 +25,7 @@ lint: install
 	$(BIN)/lint-imports --no-logo
 
 test: lint
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # LeRobot needs an older torch than the other targets use, so it has an environment of its own.
 test-act: .venv-act/.full

@@ -4,6 +4,7 @@ import glob
 import json
 import logging
 import re
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -154,7 +155,9 @@ def _read_with_datasets(
     _log.debug("Reading %s with `datasets`, not DuckDB: %s.", location, why)
     datasets = _import_datasets()
     if not meta.features:
-        datasets.features.features.register_feature(_VideoFrame, "VideoFrame")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # It is experimental, and what LeRobot itself calls.
+            datasets.features.features.register_feature(_VideoFrame, "VideoFrame")
     saved = (Path(location, marker) for marker in _V1_MARKERS[:3])
     if marker := next((path for path in saved if path.is_file()), None):
         dataset = datasets.load_from_disk(str(marker.parent))

@@ -1,5 +1,7 @@
 """`robomind ingest` and `robomind publish`."""
 
+import sys
+from contextlib import redirect_stdout
 from typing import Any
 
 import click
@@ -56,7 +58,9 @@ def ingest(**settings: Any) -> None:
     """Ingest every new file and publish a version."""
     from robomind_assets.pipeline.runs import INGEST, PUBLISH, materialize
 
-    options.print_json(vars(materialize(INGEST + PUBLISH, progress_bar=True, **settings)))
+    with redirect_stdout(sys.stderr):  # Ray prints news of lost workers.
+        summary = materialize(INGEST + PUBLISH, progress_bar=True, **settings)
+    options.print_json(vars(summary))
 
 
 @click.command()

@@ -22,7 +22,6 @@ _VERSION = 1
 _MAGIC = struct.pack("<I", 1481511375)
 _TRAILER = struct.Struct("<QI")
 _FOOTER = struct.Struct("<IB")
-MAGIC_SIZE, TRAILER_SIZE = len(_MAGIC), _TRAILER.size
 # Small enough that a camera's image goes past it without being copied.
 _WRITE_BUFFER = 2**15
 
@@ -52,7 +51,7 @@ def write_blob_file(folder: str, column: str, values: Iterable[bytes]) -> Staged
     with path.open("xb", _WRITE_BUFFER) as file:
         write, magic_crc = file.write, crc32(_MAGIC)
         for value in values:
-            lengths.append(length := MAGIC_SIZE + len(value) + TRAILER_SIZE)
+            lengths.append(length := len(_MAGIC) + len(value) + _TRAILER.size)
             write(_MAGIC)
             write(value)
             crc = crc32(length.to_bytes(8, "little"), crc32(value, magic_crc))
@@ -98,11 +97,9 @@ def decode_lengths(index: bytes) -> NDArray[np.int64]:
     return np.cumsum((zigzag >> 1) ^ -(zigzag & 1))
 
 
-def read_record(descriptor: int, start: int, end: int, check: bool) -> bytes:
-    """The value in a record. With `check`, its checksum is verified too."""
-    if not check:
-        return os.pread(descriptor, end - start - MAGIC_SIZE - TRAILER_SIZE, start + MAGIC_SIZE)
+def read_record(descriptor: int, start: int, end: int) -> bytes:
+    """Always verified, since an image with a flipped bit usually decodes, to a wrong picture."""
     record = os.pread(descriptor, end - start, start)
     if crc32(memoryview(record)[:-4]) != int.from_bytes(record[-4:], "little"):
         raise ImageError("its checksum is wrong")
-    return record[MAGIC_SIZE:-TRAILER_SIZE]
+    return record[len(_MAGIC) : -_TRAILER.size]

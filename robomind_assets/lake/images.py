@@ -63,7 +63,7 @@ class ImageStore:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_offsets"}
 
-    def read(self, column: str, row_id: int, check: bool = False) -> bytes:
+    def read(self, column: str, row_id: int) -> bytes:
         """Raises ImageError with a cause that reads well after the frame's name."""
         covering = []
         for layer in self._layers[column]:
@@ -72,14 +72,14 @@ class ImageStore:
                 covering.append((-file.sequence, file, base))
         for _, file, base in sorted(covering):
             try:
-                value = self._read_from(file, base, row_id - file.first_row_id, check)
+                value = self._read_from(file, base, row_id - file.first_row_id)
             except OSError as error:
                 raise ImageError(f"{file.path} cannot be read ({error.strerror})") from error
             if value is not None:
                 return value
         raise ImageError("no blob file holds it")
 
-    def _read_from(self, file: BlobFile, base: int, row: int, check: bool) -> bytes | None:
+    def _read_from(self, file: BlobFile, base: int, row: int) -> bytes | None:
         offsets, last = self._offsets, base + file.row_count
         descriptor = os.open(file.path, os.O_RDONLY)
         try:
@@ -88,7 +88,7 @@ class ImageStore:
                 offsets[base:last] = found[:-1]
                 offsets[last] = found[-1]  # Last, as it tells other processes that all are there.
             start, end = offsets[base + row : base + row + 2].tolist()
-            return blobs.read_record(descriptor, start, end, check) if end > start else None
+            return blobs.read_record(descriptor, start, end) if end > start else None
         finally:
             os.close(descriptor)
 
@@ -124,6 +124,6 @@ class EpisodeImages:
         for column in (camera.column for camera in ROBOT.cameras):
             for row_id, frame in rows:
                 try:
-                    yield column, frame, store.read(column, row_id, check=True)
+                    yield column, frame, store.read(column, row_id)
                 except ImageError as error:
                     raise ImageError(f"frame {frame}, {column}: {error}") from error

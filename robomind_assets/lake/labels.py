@@ -132,7 +132,7 @@ def _refuse_reviving_broken_frames(
             if row["frame_index"] not in revived[index] or row["quality_status"] == Quality.VALID:
                 continue
             try:
-                whole = all(ok(store.read(name, row[ROW_ID], True)) for name, ok in checks.items())
+                whole = all(ok(store.read(name, row[ROW_ID])) for name, ok in checks.items())
             except ImageError:
                 whole = False
             if not (whole and finite[at]):

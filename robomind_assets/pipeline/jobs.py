@@ -17,7 +17,8 @@ ingest_and_publish = dg.define_asset_job(
 
 
 def resources() -> dict[str, Any]:
-    warehouse = PaimonIOManager()
+    # Only a resource that is configured at launch is one object to everything that depends on it.
+    warehouse = PaimonIOManager.configure_at_launch()
     return {
         "source": Source(),
         "warehouse": warehouse,

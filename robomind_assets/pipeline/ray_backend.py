@@ -54,7 +54,7 @@ def _join(stack: ExitStack, address: str) -> None:
         stack.enter_context(quiet_ray.joined(address))
     except (ConnectionError, ValueError, RuntimeError, RayError) as error:
         raise SettingError(
-            f"Cannot join the Ray cluster at {address}: {str(error).strip().splitlines()[0]} "
+            f"Cannot join the Ray cluster at {address}: {str(error).strip().splitlines()[-1]} "
             "Start it, or unset RAY_ADDRESS to run on this machine."
         ) from error
 

@@ -74,8 +74,9 @@ class Release(dg.ConfigurableResource["Release"]):
         """Resources are set up before any step, so a bad Tag is refused before any work."""
         if self._asked:
             choose_tag(self.warehouse.group, self._asked, self.may_exist)
-            # Again under the lock, since the writer that we waited for may have taken it.
-            self.tag(self.warehouse.writer)
+            if self.warehouse.group.exists("episode"):
+                # Again under the lock, since a writer that we wait for may take it.
+                self.tag(self.warehouse.writer)
 
     @property
     def _asked(self) -> str | None:

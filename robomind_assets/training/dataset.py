@@ -143,8 +143,7 @@ class ActDataset(Dataset[Sample]):
     def _decode(self, camera: Camera, place: tuple[Episode, int, int], out: Array) -> None:
         episode, frame, row_id = place
         try:
-            # A flipped bit usually still decodes, to a wrong picture, so the checksum is verified.
-            data = self._images.read(camera.column, row_id, check=True)
+            data = self._images.read(camera.column, row_id)
             if camera.is_depth:
                 decode_depth_into(out, data, episode.bare_shape(camera.column))
             else:

@@ -1,0 +1,164 @@
+import json
+import logging
+import sys
+import tempfile
+from pathlib import Path
+from unittest.mock import patch
+
+import datasets
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from robomind_assets.analysis import lerobot, scan_episodes
+from robomind_assets.errors import SourceError
+
+PICTURE = {"bytes": b"\xff" * 999, "path": None}
+
+
+@pytest.fixture(autouse=True, scope="module")
+def private_cache(tmp_path_factory):
+    with patch.object(datasets.config, "HF_DATASETS_CACHE", tmp_path_factory.mktemp("cache")):
+        yield
+
+
+def write_dataset(
+    folder, lengths=(3, 2), vector=None, order="frame_index", shuffle=False, v3=False
+):
+    """Returns each episode's actions."""
+    rng, vector = np.random.default_rng(lengths), vector or pa.list_(pa.float32(), 3)
+    actions = [rng.normal(size=(length, 3)) for length in lengths]
+    tables = []
+    for episode, action in enumerate(actions):
+        steps = np.arange(len(action))
+        columns = {
+            "action": pa.array(action.tolist(), vector),
+            "observation.state": pa.array((action + 1).tolist(), vector),
+            'observation.depth "image"': steps * 0.5,
+            "observation.top": rng.integers(0, 255, (len(steps), 2, 2)).tolist(),
+            "observation.wrist": [PICTURE] * len(steps),
+            "observation.note": ["text"] * len(steps),
+            "timestamp": (steps / 30).astype("f4"),
+            "episode_index": np.full(len(steps), episode * 2),
+            "task_index": np.full(len(steps), episode % 2),
+            "next.success": (steps == steps[-1]) & (episode == 0),
+            order: steps,
+        }
+        tables.append(pa.table(columns).take(rng.permutation(steps) if shuffle else steps))
+    (folder / "data/episode_index=9").mkdir(parents=True)
+    for at, table in enumerate([pa.concat_tables(tables)] if v3 else tables):
+        pq.write_table(table, folder / f"data/episode_index=9/{9 - at if shuffle else at}.parquet")
+    features = {
+        "action": {"dtype": "float32", "shape": [3], "names": {"motors": ["a", "b", "gripper"]}},
+        "observation.top": {"dtype": "video"},
+        "observation.wrist": {"dtype": "image"},
+    }
+    (folder / "meta").mkdir()
+    (folder / "meta/info.json").write_text(json.dumps({"features": features}))
+    tasks = [{"task_index": 0, "task": "lift"}, {"task_index": 1, "task": "pour"}]
+    if v3:
+        table = pa.Table.from_pylist(tasks).rename_columns(["task_index", "__index_level_0__"])
+        pq.write_table(table, folder / "meta/tasks.parquet")
+    else:
+        (folder / "meta/tasks.jsonl").write_text("\n".join(map(json.dumps, tasks)))
+    return actions
+
+
+def as_bytes(value):
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, value.tobytes()
+    if isinstance(value, list):
+        return list(map(as_bytes, value))
+    fields = value if isinstance(value, dict) else getattr(value, "__dict__", None)
+    return value if fields is None else [(name, as_bytes(item)) for name, item in fields.items()]
+
+
+def without_duckdb():
+    return patch.dict(sys.modules, duckdb=None)
+
+
+@settings(max_examples=20)
+@given(
+    st.lists(st.integers(1, 6), min_size=1, max_size=4),
+    st.sampled_from([pa.list_(pa.float32(), 3), pa.list_(pa.float64()), pa.list_(pa.float32())]),
+    st.sampled_from(["frame_index", "index", "unrelated"]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_both_paths_give_the_same_bytes_and_the_right_ones(lengths, vector, order, shuffle, v3):
+    with tempfile.TemporaryDirectory() as scratch:
+        actions = write_dataset(Path(scratch), lengths, vector, order, shuffle, v3)
+        fast = scan_episodes(scratch)
+        with without_duckdb():
+            assert as_bytes(scan_episodes(scratch)) == as_bytes(fast)
+    assert fast.grippers == (2,)
+    for at, (episode, action) in enumerate(zip(fast.episodes, actions, strict=True)):
+        assert as_bytes(episode.actions) == as_bytes(action.astype("f4"))
+        assert episode.observations.keys() == {"state", 'depth "image"'}
+        assert (episode.episode_index, episode.success) == (2 * at, at == 0)
+        assert episode.task == ("lift", "pour")[at % 2]
+        np.testing.assert_allclose(episode.timestamps, np.arange(len(action)) / 30, atol=1e-6)
+
+
+def test_a_path_is_never_sql_or_a_pattern(tmp_path):
+    write_dataset(tmp_path / "it's a", (9, 9, 9))
+    write_dataset(tmp_path / "it's [a]*")
+    assert len(scan_episodes(tmp_path / "it's [a]*").episodes) == 2
+
+
+def test_a_v1_folder_goes_through_datasets(tmp_path, caplog):
+    rows = {"action": [[1.0], [2.0]], "episode_index": [0, 0], "frame_index": [1, 0]}
+    video = {"observation.cam": [{"path": "a.mp4", "timestamp": 0.0}] * 2}
+    datasets.DatasetDict(train=datasets.Dataset.from_dict(rows | video)).save_to_disk(
+        tmp_path / "d"
+    )
+    info = json.loads((path := tmp_path / "d/train/dataset_info.json").read_text())
+    info["features"]["observation.cam"] = {"_type": "VideoFrame"}
+    path.write_text(json.dumps(info))
+    with caplog.at_level(logging.DEBUG, lerobot.__name__):
+        (episode,) = scan_episodes(tmp_path / "d").episodes
+    assert (episode.actions.tolist(), episode.observations, episode.timestamps) == (
+        [[2], [1]],
+        {},
+        None,
+    )
+    assert "it is a v1 dataset" in caplog.text
+
+
+@pytest.mark.parametrize("source", ["lab/cups", "hf://lab/cups", "hf://datasets/lab/cups/"])
+def test_a_hub_id_makes_the_real_call_which_is_served_from_a_folder(tmp_path, monkeypatch, source):
+    write_dataset(tmp_path / "hub/lab/cups")
+    load_dataset = datasets.load_dataset
+    monkeypatch.setattr(
+        "huggingface_hub.snapshot_download", lambda name, **_: tmp_path / "hub" / name
+    )
+    monkeypatch.setattr(
+        datasets, "load_dataset", lambda name, **k: load_dataset(str(tmp_path / "hub" / name), **k)
+    )
+    local = scan_episodes(tmp_path / "hub/lab/cups")
+    assert as_bytes(scan_episodes(source).episodes) == as_bytes(local.episodes)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("meta/info.json", "info.json is not as LeRobot"),
+        ("data/episode_index=9/1.parquet", "1.parquet"),
+    ],
+)
+def test_a_damaged_file_is_named(tmp_path, name, cause):
+    write_dataset(tmp_path)
+    (tmp_path / name).write_bytes(b"{")
+    with pytest.raises(SourceError, match=cause):
+        scan_episodes(tmp_path)
+
+
+def test_ragged_vectors_are_refused(tmp_path):
+    write_dataset(tmp_path, (1,))
+    ragged = pa.table({"action": [[1.0], [1.0, 2.0, 3.0]], "episode_index": [0, 0]})
+    pq.write_table(ragged, next(tmp_path.rglob("0.parquet")))
+    with pytest.raises(SourceError, match=r"action .* different lengths"):
+        scan_episodes(tmp_path)

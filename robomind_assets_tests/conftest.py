@@ -1,0 +1,54 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from robomind_assets_tests.support import ingest, small_tree
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+for name in list(os.environ):
+    if name.startswith("ROBOMIND_") or name in ("RAY_ADDRESS", "DAGSTER_HOME"):
+        del os.environ[name]
+os.environ.update(DAGSTER_DISABLE_TELEMETRY="1", HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--robomind-agilex-input",
+        metavar="DIR",
+        help="Compare with pypaimon's importer on this downloaded tree, not on a generated one.",
+    )
+
+
+@pytest.fixture
+def tree(tmp_path):
+    return tmp_path / "input"
+
+
+@pytest.fixture
+def files(tree):
+    """Five recordings in `tree`, in sorted order: three train, one val and one failed."""
+    return small_tree(tree)
+
+
+@pytest.fixture
+def warehouse(tmp_path):
+    return tmp_path / "warehouse"
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    """A tree and its warehouse, for tests that only read."""
+    folder = tmp_path_factory.mktemp("shared")
+    small_tree(folder / "input")
+    ingest(folder / "input", folder / "warehouse")
+    return folder
+
+
+@pytest.fixture
+def published(shared, warehouse):
+    """A copy of the shared warehouse, for tests that write."""
+    return shutil.copytree(shared / "warehouse", warehouse)

@@ -1,0 +1,164 @@
+"""Making recordings, running the product, and looking at its tables with stock pypaimon."""
+
+import json
+import shutil
+import sys
+import tempfile
+import time
+from itertools import count
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pyarrow as pa
+import pypaimon.multimodal
+from click.testing import CliRunner
+
+from robomind_assets.cli.main import main
+from robomind_assets.contract.robot import ROBOT
+from robomind_assets.pipeline.runs import INGEST, PUBLISH, materialize
+from robomind_assets.source.sample import write_sample
+
+PROJECT = Path(__file__).parent.parent
+BIN = Path(sys.executable).parent
+SIZE = (24, 32)
+FRONT, DEPTH = ROBOT.rgb_cameras[0], ROBOT.depth_cameras[0]
+TRAIN = "task/success_episodes/train"
+V1, V2, V3 = (f"{ROBOT.default_tag_prefix}{number}" for number in (1, 2, 3))
+_seeds = count(1)
+
+
+def small_tree(folder, episodes=5, frames=12):
+    return sorted(write_sample(folder, episodes=episodes, frames=frames, size=SIZE))
+
+
+def recording(folder, frames=12, size=SIZE):
+    """A recording unlike any other, as `folder`/data/trajectory.hdf5."""
+    with tempfile.TemporaryDirectory() as scratch:
+        (made,) = write_sample(scratch, episodes=1, frames=frames, size=size, seed=next(_seeds))
+        return copy_recording(made, folder)
+
+
+def copy_recording(path, folder):
+    (folder / "data").mkdir(parents=True, exist_ok=True)
+    return Path(shutil.copy(path, folder / "data" / "trajectory.hdf5"))
+
+
+def key_of(path):
+    return path.parent.parent.name
+
+
+def read_dataset(path, name):
+    with h5py.File(path) as file:
+        return file[name][()]
+
+
+def put_dataset(path, name, data=None, **options):
+    with h5py.File(path, "r+") as file:
+        file.pop(name, None)
+        file.create_dataset(name, data=data, **options)
+
+
+def put_value(path, name, index, value):
+    with h5py.File(path, "r+") as file:
+        file[name][index] = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else value
+
+
+def images_of(path, camera=FRONT):
+    return [image.tobytes() for image in read_dataset(path, camera.dataset)]
+
+
+def ingest(tree, warehouse, assets=INGEST + PUBLISH, **options):
+    return materialize(
+        assets, warehouse, tree, **{"executor": "local", "concurrency": 1, **options}
+    )
+
+
+def publish(warehouse, **options):
+    return materialize(PUBLISH, warehouse, **options)
+
+
+def robomind(*arguments, fails=False):
+    result = CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
+    assert (result.exit_code != 0) == fails, result.output
+    return result
+
+
+def stock_table(warehouse, role):
+    connection = pypaimon.multimodal.connect(
+        database="robomind", options={"warehouse": str(warehouse)}
+    )
+    return connection.get_table(f"agilex__{role}")
+
+
+def stock_arrow(warehouse, role, tag=None, columns=None):
+    table = stock_table(warehouse, role).raw_table
+    builder = (table.copy({"scan.tag-name": tag}) if tag else table).new_read_builder()
+    if columns:
+        builder = builder.with_projection(columns)
+    rows = builder.new_read().to_arrow(builder.new_scan().plan().splits())
+    order = [name for name in ("index", "episode_index") if name in rows.column_names]
+    return rows.sort_by(order[0]) if order else rows
+
+
+def stock_rows(warehouse, role, tag=None, columns=None):
+    rows = stock_arrow(warehouse, role, tag, columns).to_pylist()
+    for row in rows:
+        for name in row.keys() & {"metadata", "stats", "features"}:
+            row[name] = row[name] and json.loads(row[name])
+    return rows
+
+
+def stock_stats(warehouse, tag=None):
+    return stock_rows(warehouse, "stat", tag)[0]["stats"]
+
+
+def episodes_by_key(warehouse, tag=None):
+    return {row["source_episode_key"]: row for row in stock_rows(warehouse, "episode", tag)}
+
+
+def stock_delete(warehouse, role, where):
+    stock_table(warehouse, role).delete(where)
+
+
+def stock_update(warehouse, role, index, /, **values):
+    """Set columns of the row whose `index` (for episodes, `episode_index`) this is."""
+    key = "index" if role == "frame" else "episode_index"
+    rows = stock_rows(warehouse, role, columns=[key, "_ROW_ID"])
+    row_id = next(row["_ROW_ID"] for row in rows if row[key] == index)
+    schema = stock_arrow(warehouse, role).schema
+    columns = {name: pa.array([value], schema.field(name).type) for name, value in values.items()}
+    builder = stock_table(warehouse, role).raw_table.new_batch_write_builder()
+    update = builder.new_update().with_update_type(list(values))
+    builder.new_commit().commit(
+        update.update_by_arrow_with_row_id(pa.table({"_ROW_ID": [row_id], **columns}))
+    )
+
+
+def contents(warehouse, tag=None):
+    """What two warehouses of the same files must agree on."""
+    stats = {k: v for k, v in stock_stats(warehouse, tag).items() if not k.endswith("snapshot_id")}
+    rounded = json.loads(json.dumps(stats), parse_float=lambda text: round(float(text), 9))
+    return stock_rows(warehouse, "episode", tag), stock_rows(warehouse, "frame", tag), rounded
+
+
+def folder_state(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def flip_image_byte(warehouse, image):
+    for path in warehouse.rglob("*.blob"):
+        data = bytearray(path.read_bytes())
+        if (at := data.find(image)) >= 0:
+            data[at + len(image) - 5] ^= 1
+            path.write_bytes(data)
+            return
+    raise AssertionError("no blob file holds that image")
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return found
