@@ -1,6 +1,10 @@
 telemetry:
   enabled: false
 
+# The sign-up dialog that would cover the first page.
+nux:
+  enabled: false
+
 # Runs take turns at the warehouse's writer lock anyway. In the queue they wait without a process.
 concurrency:
   runs:

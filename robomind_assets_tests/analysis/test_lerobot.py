@@ -111,7 +111,7 @@ def test_a_path_is_never_sql_or_a_pattern(tmp_path):
 
 def test_a_v1_folder_goes_through_datasets(tmp_path, caplog):
     rows = {"action": [[1.0], [2.0]], "episode_index": [0, 0], "frame_index": [1, 0]}
-    video = {"observation.cam": [{"path": "a.mp4", "timestamp": 0.0}] * 2}
+    video = {"observation.cam": [{"path": "a.mp4", "timestamp": np.float32(0)}] * 2}
     datasets.DatasetDict(train=datasets.Dataset.from_dict(rows | video)).save_to_disk(
         tmp_path / "d"
     )

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 
 import dagster as dg
 import requests
+from playwright.sync_api import expect, sync_playwright
 
 from robomind_assets_tests.support import BIN, PROJECT, wait_for
 
@@ -16,7 +17,7 @@ from robomind_assets_tests.support import BIN, PROJECT, wait_for
 @contextmanager
 def dev_server(home, **settings):
     """Yields its address and its instance."""
-    home.mkdir()
+    home.mkdir(exist_ok=True)
     shutil.copy(PROJECT / "dagster.yaml", home)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -46,3 +47,16 @@ def graphql(address, query):
     answer = requests.post(f"{address}/graphql", json={"query": query}, timeout=120).json()
     assert "errors" not in answer, answer
     return answer["data"]
+
+
+@contextmanager
+def browser_page():
+    # The UI refers to fonts and the like elsewhere, and a test should ask no other host for anything.
+    offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    expect.set_options(timeout=90_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)
+        page = browser.new_page(viewport={"width": 1500, "height": 900})
+        page.set_default_timeout(90_000)
+        yield page
+        browser.close()
