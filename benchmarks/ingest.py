@@ -1,6 +1,5 @@
 """Whole ingest commands, beside pypaimon's importer and `cp`."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -19,10 +18,12 @@ from benchmarks.measure import (
     Places,
     Target,
     best_times,
+    chill,
     job_settings,
     run,
     scratch,
     show,
+    warm,
 )
 
 EXECUTORS = ("local", "ray")
@@ -42,13 +43,7 @@ def _seconds(
             "dagster": MAIN_JOB,
             "robomind": (BIN / "robomind", "ingest"),
         }[program]
-        for path in source.rglob("*.hdf5"):
-            with path.open("rb") as file:
-                if is_cold:
-                    os.fsync(file.fileno())
-                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-                while not is_cold and file.read(2**24):
-                    pass
+        (chill if is_cold else warm)(source)
         return run(command, job_settings(home, source, warehouse, mode) | {"HOME": home}).seconds
 
 

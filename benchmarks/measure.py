@@ -97,6 +97,23 @@ def scratch(parent: Path) -> Iterator[Path]:
         yield Path(folder)
 
 
+def warm(*folders: Path) -> None:
+    """Bring their files into the page cache."""
+    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        for path in (path for folder in folders for path in folder.rglob("*") if path.is_file()):
+            with path.open("rb") as file:
+                while os.sendfile(nowhere.fileno(), file.fileno(), None, 2**30):
+                    pass
+
+
+def chill(folder: Path) -> None:
+    """Drop its files from the page cache."""
+    for path in folder.rglob("*.hdf5"):
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def job_settings(home: Path, source: Path, warehouse: Path, executor: str) -> dict[str, str | Path]:
     shutil.copy(PROJECT / "dagster.yaml", home)
     names = ("DAGSTER_HOME", "ROBOMIND_INPUT", "ROBOMIND_WAREHOUSE", "ROBOMIND_EXECUTOR")

@@ -8,7 +8,18 @@ from pathlib import Path
 
 import robomind_assets
 from benchmarks.corpora import Corpus, parts_of
-from benchmarks.measure import BIN, MAIN_JOB, Cost, Places, Target, job_settings, run, scratch, show
+from benchmarks.measure import (
+    BIN,
+    MAIN_JOB,
+    Cost,
+    Places,
+    Target,
+    job_settings,
+    run,
+    scratch,
+    show,
+    warm,
+)
 from robomind_assets.source.sample import write_sample
 from robomind_assets_tests.pipeline.dev_server import browser_page, dev_server
 
@@ -49,7 +60,9 @@ def _measure(size: str, places: Places) -> tuple[dict[str, Cost], list[float]]:
             if "appends" in size:
                 robomind_assets.run_local_pipeline(source, warehouse, concurrency=1)
         if "appends" not in size:
+            warm(*parts)
             costs["first ingest"] = run(MAIN_JOB, settings)
+        warm(warehouse)
         costs["nothing new"] = run(MAIN_JOB, settings)
         (added,) = write_sample(source / "added", episodes=1, frames=16, size=(8, 8), seed=9999)
         costs["one more file"] = run(MAIN_JOB, settings)
@@ -64,6 +77,7 @@ def _measure(size: str, places: Places) -> tuple[dict[str, Cost], list[float]]:
         for name, arguments in commands.items():
             costs[name] = run([BIN / "robomind", name, *arguments], settings)
         for name, probe in (("sensor ticks", "sensor"), ("open ActDataset", "dataset")):
+            warm(warehouse)
             cost = run([sys.executable, "-m", "benchmarks.probes", probe], settings)
             seconds, *rates = map(float, cost.output.split())
             costs[name] = cost._replace(seconds=seconds)

@@ -16,7 +16,7 @@ from torch.utils.data import ConcatDataset, DataLoader, Dataset, RandomSampler
 
 import robomind_assets
 from benchmarks.corpora import LARGE, MANY, kept, tree_of
-from benchmarks.measure import Places, Target, scratch, show
+from benchmarks.measure import Places, Target, scratch, show, warm
 from robomind_assets.contract.robot import ROBOT
 from robomind_assets.training import ActDataset
 
@@ -27,10 +27,12 @@ _SECONDS = 3
 class _OnlyDecoding(Dataset):
     """The floor: three JPEGs from memory into one reused buffer, which is handed to no one."""
 
-    def __init__(self, path: Path) -> None:
-        with h5py.File(path) as file:
-            columns = [file[camera.dataset][()] for camera in ROBOT.rgb_cameras]
-        self._frames = list(zip(*columns, strict=True))
+    def __init__(self, paths: list[Path]) -> None:
+        self._frames = []
+        for path in paths[:8]:
+            with h5py.File(path) as file:
+                columns = [file[camera.dataset][::8] for camera in ROBOT.rgb_cameras]
+            self._frames += zip(*columns, strict=True)
         self._buffer = np.empty_like(simplejpeg.decode_jpeg(self._frames[0][0]))
 
     def __len__(self) -> int:
@@ -85,7 +87,7 @@ def _contenders(source: Path, ours: Path, theirs: Path) -> dict[str, Dataset]:
         "reference HDF5": ConcatDataset(
             hdf5.Hdf5ACTWindowDataset(e, normalization, HORIZON) for e in train
         ),
-        "only decoding": _OnlyDecoding(train[0].path),
+        "only decoding": _OnlyDecoding([episode.path for episode in train]),
         "ActDataset": ActDataset(ours),
         "ActDataset, float": ActDataset(ours, pad=False, color_order="bgr", float_images=True),
     }
@@ -108,10 +110,10 @@ def targets(places: Places) -> Iterator[Target]:
             )
             contenders = _contenders(source, folder / "ours", theirs)
             for workers, mode in ((0, "one core"), (2, "two workers")):
-                rounds = [
-                    [samples_a_second(dataset, workers) for dataset in contenders.values()]
-                    for _ in range(places.repeats + 1)
-                ]
+                rounds = []
+                for _ in range(places.repeats + 1):
+                    warm(source, folder / "ours", theirs)
+                    rounds.append([samples_a_second(d, workers) for d in contenders.values()])
                 rates = dict(zip(contenders, np.max(rounds, axis=0).tolist(), strict=True))
                 table[f"{name}, {mode}"] = rates
                 yield from _compared(f"Reading {name}, {mode}", rates, name == "many")

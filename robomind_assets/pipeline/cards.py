@@ -11,10 +11,12 @@ import dagster as dg
 from robomind_assets.analysis.preview import contact_sheet
 from robomind_assets.analysis.summary import count_episodes, count_frames, normalization_shift
 from robomind_assets.contract.robot import ROBOT
+from robomind_assets.errors import name_some
 from robomind_assets.lake.ledger import Ledger
 from robomind_assets.lake.version import Version
 
 _LISTED = 25
+_TASKS_LISTED = 200
 
 
 def statistics_card(stats: dict[str, Any], previous: Version | None) -> dict[str, Any]:
@@ -42,15 +44,14 @@ def dataset_card(version: Version, ledger: Ledger) -> dict[str, Any]:
     picture = io.BytesIO()
     contact_sheet(version).save(picture, "JPEG", quality=80)
     encoded = base64.b64encode(picture.getvalue()).decode()
+    facets = {f"episode {by}": counts for by, counts in episodes.items()} | {
+        "frame quality": frames
+    }
     sections = [
         f"## {_as_text(version.tag)}",
         f"{version.info['total_episodes']:,} episodes, {version.info['total_frames']:,} frames",
         f"![Sample frames](data:image/jpeg;base64,{encoded})",
-        *(
-            markdown_table([facet, "episodes"], counts.items())
-            for facet, counts in episodes.items()
-        ),
-        markdown_table(["quality", "frames"], frames.items()),
+        markdown_table(["by", "count"], ((by, _listed(counts)) for by, counts in facets.items())),
         markdown_table(["rejected file", "reason"], ((r.source_key, r.reason) for r in rejected)),
     ]
     return {
@@ -62,6 +63,10 @@ def dataset_card(version: Version, ledger: Ledger) -> dict[str, Any]:
         "rejected_files": len(rejected),
         "duplicate_files": len(ledger.refused("duplicate")),
     }
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return name_some([f"{name} ({count:,})" for name, count in counts.items()], _TASKS_LISTED)
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -4,67 +4,94 @@ A batch's images are decoded into one buffer, pixel by pixel as JPEG has them. `
 would copy each into another, transposing it, which takes about as long as decoding it did.
 """
 
-import math
+import operator
 from collections.abc import Sequence
+from contextlib import suppress
+from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
-import numpy as np
 import torch
-from torch.utils.data import default_collate, get_worker_info
+from torch.utils.data import default_collate
 from torch.utils.data._utils.collate import default_collate_fn_map
 
+from robomind_assets.training.buffers import BufferPool
 
-class Sample(dict[str, Any]):
-    """A plain dict to its user, which remembers the batch that its values are slices of."""
+_INLINE_BYTES = 2**16
 
-    batch: dict[str, Any] | None = None
-    position = 0
-    original: tuple[Any, ...] = ()
 
+class _Plain(dict[str, Any]):
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
 
 
-def split_batch(batch: dict[str, Any]) -> list[Sample]:
-    """`batch` is as `default_collate` would make it: a tensor of ints becomes ints."""
-    columns = [
-        value.tolist() if isinstance(value, torch.Tensor) and value.ndim == 1 else list(value)
-        for value in batch.values()
-    ]
-    samples = []
-    for position, values in enumerate(zip(*columns, strict=True)):
-        sample = Sample(zip(batch, values, strict=True))
-        sample.batch, sample.position, sample.original = batch, position, values
-        samples.append(sample)
-    return samples
+class Batch(_Plain):
+    """As `default_collate` would make it. A worker sends it on as a plain dict."""
+
+    pool: BufferPool
+
+    def split(self) -> list["Sample"]:
+        columns = [_rows(value) for value in self.values()]
+        samples = []
+        for position, values in enumerate(zip(*columns, strict=True)):
+            sample = Sample(zip(self, values, strict=True))
+            sample.batch, sample.position, sample.original = self, position, values
+            samples.append(sample)
+        return samples
+
+
+class Sample(_Plain):
+    """A plain dict to its user, which remembers the batch that its values are slices of."""
+
+    batch: Batch | None = None
+    position = 0
+    original: tuple[Any, ...] = ()
+
+
+def _rows(column: torch.Tensor | list[Any]) -> Sequence[Any]:
+    if isinstance(column, list):
+        return column
+    return column.tolist() if column.ndim == 1 else column.unbind()
 
 
 def _collate(samples: Sequence[Sample], **_: Any) -> dict[str, Any]:
     batch = samples[0].batch
-
-    def is_in_place(position: int, sample: Sample) -> bool:
-        return (
+    is_whole_and_untouched = (
+        batch is not None
+        and len(samples) == len(batch["qpos"])
+        and all(
             getattr(sample, "batch", None) is batch
             and sample.position == position
-            and list(sample) == list(batch or ())
-            and all(a is b for a, b in zip(sample.values(), sample.original, strict=True))
+            and sample.keys() == batch.keys()
+            and all(map(operator.is_, sample.values(), sample.original))
+            for position, sample in enumerate(samples)
         )
-
-    is_whole = batch is not None and len(samples) == len(batch["qpos"])
-    if batch and is_whole and all(is_in_place(*pair) for pair in enumerate(samples)):
-        return dict(batch)
+    )
+    if batch and is_whole_and_untouched:
+        return batch
     return default_collate([dict(sample) for sample in samples])
+
+
+def _send(batch: Batch) -> tuple[Any, ...]:
+    def packed(value: Any) -> Any:
+        is_small = isinstance(value, torch.Tensor) and value.nbytes <= _INLINE_BYTES
+        # A user's `collate_fn` may have added a tensor that NumPy cannot hold.
+        with suppress(TypeError, RuntimeError):
+            return _Inline(value) if is_small else batch.pool.lend(value)
+        return value
+
+    return dict, ({name: packed(value) for name, value in batch.items()},)
+
+
+class _Inline:
+    """A small tensor as bytes. torch would hand over a file for it, which takes far longer."""
+
+    def __init__(self, value: torch.Tensor) -> None:
+        self._array = value.numpy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return torch.from_numpy, (self._array,)
 
 
 # The documented way to extend `default_collate`.
 default_collate_fn_map[Sample] = _collate
-
-
-def new_buffer(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
-    """In a worker it is shared memory, where the batch would be copied to anyway."""
-    size = math.prod(shape) * dtype.itemsize
-    if get_worker_info():
-        storage = torch.UntypedStorage._new_shared(size)
-        return torch.empty(0, dtype=dtype).set_(storage).view(*shape)
-    # NumPy asks for huge pages, which are much quicker to touch for the first time.
-    return torch.from_numpy(np.empty(size, np.uint8)).view(dtype).view(*shape)
+ForkingPickler.register(Batch, _send)

@@ -17,7 +17,8 @@ from robomind_assets.errors import ImageError, NoSamplesError, SettingError, nam
 from robomind_assets.lake.images import ImageStore
 from robomind_assets.lake.pixels import decode_depth_into, decode_rgb_into
 from robomind_assets.lake.version import Episode, Version, open_version
-from robomind_assets.training.batches import Sample, new_buffer, split_batch
+from robomind_assets.training.batches import Batch, Sample
+from robomind_assets.training.buffers import BufferPool
 from robomind_assets.training.normalization import read_normalizations
 from robomind_assets.training.timeline import load_timeline
 
@@ -63,6 +64,7 @@ class ActDataset(Dataset[Sample]):
         self.group_id: str = version.info["group_id"]
         self.horizon, self.color_order = horizon, color_order
         self._float_images = float_images
+        self._pool = BufferPool()
         self._cameras = _choose_cameras(ROBOT.rgb_cameras, cameras)
         self._depth_cameras = _choose_cameras(ROBOT.depth_cameras, cameras if depth else ())
         self.cameras = tuple(camera.name for camera in self._cameras)
@@ -107,7 +109,7 @@ class ActDataset(Dataset[Sample]):
         steps, last = np.arange(self.horizon), reach[slots, None] - 1
         places = list(zip(episodes, frames.tolist(), row_ids[slots].tolist(), strict=True))
 
-        batch = {
+        columns = {
             "qpos": torch.from_numpy(qpos[slots]),
             # Padding repeats the last action, as LeRobot's does.
             "action": torch.from_numpy(action[slots[:, None] + np.minimum(steps, last)]),
@@ -117,13 +119,13 @@ class ActDataset(Dataset[Sample]):
             "episode_index": torch.tensor([episode.episode_index for episode in episodes]),
             "frame_index": torch.from_numpy(frames),
         }
-        if self._depth_cameras:
-            batch["depth"] = self._depth(places)
-        return split_batch(batch)
+        batch = Batch(columns | ({"depth": self._depth(places)} if self._depth_cameras else {}))
+        batch.pool = self._pool
+        return batch.split()
 
     def _colour(self, places: list[tuple[Episode, int, int]]) -> torch.Tensor:
         dtype = torch.float32 if self._float_images else torch.uint8
-        images = new_buffer((len(places), len(self._cameras), *self.size, 3), dtype)
+        images = self._pool.take((len(places), len(self._cameras), *self.size, 3), dtype)
         scratch = np.empty((*self.size, 3), np.uint8)
         for place, slots in zip(places, images.numpy(), strict=True):
             for camera, slot in zip(self._cameras, slots, strict=True):
@@ -134,7 +136,7 @@ class ActDataset(Dataset[Sample]):
 
     def _depth(self, places: list[tuple[Episode, int, int]]) -> torch.Tensor:
         shape = (len(places), len(self._depth_cameras), *self._depth_size)
-        depth = new_buffer(shape, torch.float32)
+        depth = self._pool.take(shape, torch.float32)
         for place, slots in zip(places, depth.numpy(), strict=True):
             for camera, slot in zip(self._depth_cameras, slots, strict=True):
                 self._decode(camera, place, slot)
