@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PORT ?= 3000
 
-.PHONY: install demo ui lint test test-act bench
+.PHONY: install demo ui lint test test-act test-wheel bench
 
 install: .venv/.full
 
@@ -30,6 +30,9 @@ test: lint
 # LeRobot needs an older torch than the other targets use, so it has an environment of its own.
 test-act: .venv-act/.full
 	.venv-act/bin/pytest -m act robomind_assets_tests/training
+
+test-wheel:
+	PYTHON=$(PYTHON) .ci/check-wheel
 
 bench: install
 	$(PIP) calibra-robotics==0.13.1
