@@ -24,8 +24,9 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+# More processes than cores, since the UI tests mostly wait for Dagster's daemon.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 4 --dist loadgroup
 
 # LeRobot needs an older torch than the other targets use, so it has an environment of its own.
 test-act: .venv-act/.full

@@ -23,6 +23,7 @@ from benchmarks.measure import (
     run,
     scratch,
     show,
+    touch_memory,
     warm,
 )
 
@@ -44,6 +45,7 @@ def _seconds(
             "robomind": (BIN / "robomind", "ingest"),
         }[program]
         (chill if is_cold else warm)(source)
+        touch_memory(places.memory, gigabytes(source))
         return run(command, job_settings(home, source, warehouse, mode) | {"HOME": home}).seconds
 
 

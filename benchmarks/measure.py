@@ -106,6 +106,14 @@ def warm(*folders: Path) -> None:
                     pass
 
 
+def touch_memory(tmpfs: Path, gigabytes: float) -> None:
+    """A virtual machine's first touch of a page costs several times as much as later ones."""
+    block = bytes(10**6)
+    with tempfile.TemporaryFile(dir=tmpfs) as file:
+        for _ in range(round(1000 * gigabytes)):
+            file.write(block)
+
+
 def chill(folder: Path) -> None:
     """Drop its files from the page cache."""
     for path in folder.rglob("*.hdf5"):

@@ -32,7 +32,9 @@ def test_examples_run(page, shared, published, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\((.+?)\)", page.read_text())):
+    for target, _, anchor in (
+        link.partition("#") for link in re.findall(r"\]\((.+?)\)", page.read_text())
+    ):
         linked = page.parent / (target or page.name)
         assert linked.exists(), target
         if anchor:

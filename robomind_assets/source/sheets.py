@@ -50,14 +50,13 @@ def _read_rows(
 ) -> list[SheetRow]:
     if repeated := {name for name in header if name and header.count(name) > 1}:
         raise SettingError(f"{path} has the column {min(repeated)} twice. Remove one.")
-    width = max(at for at, name in enumerate(header) if name) + 1
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
     rows = []
     try:
         for raw_cells in reader:
             cells = [_unguarded(cell.strip()) for cell in raw_cells]
             where = f"{path}, line {start + reader.line_num}"
-            if any(cells[width:]):
+            if any(cells[len(header) :]):
                 raise SettingError(
                     f"{where} has more cells than the header. Quote text that holds {separator!r}."
                 )

@@ -54,19 +54,15 @@ def _rows(column: torch.Tensor | list[Any]) -> Sequence[Any]:
 
 
 def _collate(samples: Sequence[Sample], **_: Any) -> dict[str, Any]:
-    batch = samples[0].batch
-    is_whole_and_untouched = (
-        batch is not None
-        and len(samples) == len(batch["qpos"])
-        and all(
-            getattr(sample, "batch", None) is batch
-            and sample.position == position
-            and sample.keys() == batch.keys()
-            and all(map(operator.is_, sample.values(), sample.original))
-            for position, sample in enumerate(samples)
-        )
+    batch = samples[0].batch or Batch(qpos=[])
+    is_whole_and_untouched = len(samples) == len(batch["qpos"]) and all(
+        getattr(sample, "batch", None) is batch
+        and sample.position == position
+        and sample.keys() == batch.keys()
+        and all(map(operator.is_, sample.values(), sample.original))
+        for position, sample in enumerate(samples)
     )
-    if batch and is_whole_and_untouched:
+    if is_whole_and_untouched:
         return batch
     return default_collate([dict(sample) for sample in samples])
 

@@ -52,7 +52,7 @@ class BufferPool:
         return torch.from_numpy(user).view(dtype).view(shape)
 
     def lend(self, value: Any) -> Any:
-        """A stand-in that unpickles as `value` without a copy, if that is one of ours and shared."""
+        """If `value` is in a shared buffer of ours, a stand-in that unpickles as it."""
         if isinstance(value, torch.Tensor):
             for memory in (buffer.memory for buffer in self._buffers):
                 is_its = memory.data_ptr() + _HEADER == value.data_ptr()

@@ -67,7 +67,8 @@ def test_sql_sees_labels_and_deletes(curated):
         return robomind("sql", "--warehouse", warehouse, query, *options).stdout
 
     query = """select count(*) as n, sum(f.action[1]) as total from frame f join episode e
-        using (episode_index) where f.quality_status = 0 and e.success and f.frame_index in (0, 1, 5)"""
+        using (episode_index)
+        where f.quality_status = 0 and e.success and f.frame_index in (0, 1, 5)"""
     chosen = [
         r
         for r in frames

@@ -71,7 +71,8 @@ def test_a_mistake_gets_one_line(tmp_path, arguments, cause):
 @pytest.mark.parametrize("arguments", [["--help"], ["versions"]])
 def test_quick_commands_import_nothing_heavy(shared, arguments):
     code = f"""import sys; from robomind_assets.cli.main import main
-main({arguments}, standalone_mode=False); assert not {{"dagster", "ray", "torch"}} & set(sys.modules)"""
+main({arguments}, standalone_mode=False)
+assert not {{"dagster", "ray", "torch"}} & set(sys.modules)"""
     environment = {"ROBOMIND_WAREHOUSE": shared / "warehouse"}
     subprocess.run([sys.executable, "-c", code], env=environment, check=True)
 

@@ -59,7 +59,8 @@ def test_labels_reach_the_next_version_only(published):
 def test_a_spreadsheets_csv(published, tmp_path):
     keys = list(episodes_by_key(published))
     (sheet := tmp_path / "labels.csv").write_bytes(
-        f"\ufeffStatus review\r\n\r\nEpisode Key;Status;Frames;Reason\r\n{keys[1]} ;REVIEW;;\r\n;;;\r\n"
+        f"\ufeffStatus review\r\n\r\nEpisode Key;Status;Frames;Reason\r\n"
+        f"{keys[1]} ;REVIEW;;\r\n;;;\r\n"
         f'{keys[2]};invalid;:2;"a; b"\r\n{keys[2]};valid;1:2\r\n'.encode()
     )
     label(published, "--csv", sheet)

@@ -51,7 +51,7 @@ def graphql(address, query):
 
 @contextmanager
 def browser_page():
-    # The UI refers to fonts and the like elsewhere, and a test should ask no other host for anything.
+    # The UI refers to fonts and the like elsewhere, and a test asks no other host for anything.
     offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     expect.set_options(timeout=90_000)
     with sync_playwright() as playwright:

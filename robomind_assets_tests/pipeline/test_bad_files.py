@@ -1,5 +1,6 @@
 """A file that cannot be ingested costs only itself, and says why."""
 
+import errno
 import os
 import shutil
 
@@ -119,14 +120,17 @@ def test_each_bad_file_is_rejected_with_its_cause_and_the_rest_published(tree, f
     assert folder_state(tree) == before
 
 
-def test_an_unreadable_file_is_the_files_fault(files):
-    with pytest.raises(SourceError, match=r"cannot be read \(Input/output error\)"):  # noqa: SIM117
-        with open_recording(str(files[0]), Stamp.of(str(files[0]))) as opened:
-            opened._heap._descriptor = memory = os.open("/proc/self/mem", os.O_RDONLY)
-            try:
-                list(opened.images(FRONT))
-            finally:
-                os.close(memory)
+@pytest.mark.parametrize("code", [errno.EACCES, errno.EIO, errno.EMFILE])
+def test_a_read_error_is_the_files_fault_unless_it_is_the_machines(files, monkeypatch, code):
+    def failing(*_):  # Permissions would not stop root, which CI runs as.
+        raise OSError(code, os.strerror(code))
+
+    with open_recording(str(files[0]), Stamp.of(str(files[0]))) as opened:
+        monkeypatch.setattr(os, "pread", failing)
+        with pytest.raises(
+            OSError if code == errno.EMFILE else SourceError, match=os.strerror(code)
+        ):
+            list(opened.images(FRONT))
 
 
 def test_strict_stops_publication_until_the_file_is_repaired(tree, files, warehouse):

@@ -43,7 +43,8 @@ def test_ingest_through_the_ray_client(cluster, shared, warehouse):
 
 
 def test_nodes_with_another_version_are_named(cluster, shared, warehouse):
-    code = "import robomind_assets as r; r.__version__ = '9'; from robomind_assets.cli.main import main; main()"
+    code = "import robomind_assets as r; r.__version__ = '9'\n"
+    code += "from robomind_assets.cli.main import main; main()"
     run = start_ingest(shared / "input", warehouse, cluster.address, (sys.executable, "-c", code))
     errors = run.communicate(timeout=180)[1]
     assert errors.count("not 9") == 2, errors

@@ -15,7 +15,7 @@ lengths = st.lists(st.integers(0, 300) | st.integers(4000, 70_000), min_size=1, 
 
 
 def write(path, sizes, libver="earliest"):
-    """Two datasets written in turns and partly rewritten, so that they share and free heap space."""
+    """Two datasets written in turns and partly rewritten, so they share and free heap space."""
     rng = np.random.default_rng(sizes)
     with h5py.File(path, "w", libver=libver) as file:
         pair = [file.create_dataset(n, (len(sizes) + 1,), h5py.vlen_dtype("u1")) for n in "ab"]

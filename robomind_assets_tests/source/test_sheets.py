@@ -13,6 +13,7 @@ from robomind_assets.source.sheets import read_sheet, write_sheet
         ',task,instruction\n0,cup ," lift, then pour"\n1,cup,"lift, then pour"\n',
         "\ufeffTask;Instruction\r\ncup;lift, then pour\r\n;\r\n",
         "Task and instruction list\n\nINSTRUCTION\tTASK\t\n\nlift, then pour\tcup\t\n",
+        'instruction,task,\n"lift, then pour",cup,0\n',
         'sep=,\ntask, instruction\nCup, "lift, then pour"',
     ],
 )

@@ -164,6 +164,21 @@ def test_under_a_data_loader(shared, start):
     assert start != "spawn" or all(tensor.is_shared() for tensor in dataset._timeline)
 
 
+@pytest.mark.filterwarnings("ignore:.*use of fork.*:DeprecationWarning")
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_buffer_is_used_again_only_when_nothing_refers_to_it(shared, workers):
+    dataset = ActDataset(shared / "warehouse", horizon=2, depth=True)
+    expected = [sample["images"].clone() for sample in dataset]
+    order = list(range(len(dataset))) * 3
+    held = {}
+    for at, batch in enumerate(DataLoader(dataset, 1, sampler=order, num_workers=workers)):
+        assert torch.equal(batch["images"][0], expected[order[at]])
+        if at % 7 == 0:
+            held[at] = batch["images"][0, 1].numpy()
+    assert all(np.array_equal(view, expected[order[at]][1]) for at, view in held.items())
+    assert len({dataset[index]["images"].data_ptr() for index in range(20)}) == 1
+
+
 def test_collating_respects_what_a_user_changed(shared):
     dataset = ActDataset(shared / "warehouse")
     samples = dataset.__getitems__([0, 1, 2])
