@@ -17,7 +17,7 @@ def examples(page):
     return re.findall(r"^```(sh|python|csv)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, shared, published, tmp_path):
     shutil.copytree(shared / "input", tmp_path / "recordings")
     environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "ROBOMIND_EXECUTOR": "local"}

@@ -14,14 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from robomind_assets.contract.images import ImageCheck
-from robomind_assets.contract.robot import ROBOT
-from robomind_assets.contract.tables import ROW_ID, SCHEMAS, Quality
-from robomind_assets.contract.vectors import finite_frames, to_vectors
-from robomind_assets.errors import ImageError, SettingError, name_some
-from robomind_assets.lake import disk
+from robomind_assets.contract.tables import SCHEMAS, Quality
+from robomind_assets.errors import SettingError, name_some
+from robomind_assets.lake import disk, soundness
 from robomind_assets.lake.changes import Rewrite
 from robomind_assets.lake.frames import frames_by_episode
+from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.table import FileGroup, Table
 from robomind_assets.lake.version import Episode, read_episodes
 from robomind_assets.lake.writer import Writer, explaining_write_failures
@@ -39,7 +37,9 @@ class Label:
     reason: str | None = None
 
 
-class _Mark(NamedTuple):
+class Mark(NamedTuple):
+    """A label for one episode, or for a half-open range of its frames."""
+
     episode_index: int
     status: int
     frames: Sequence[int] | None
@@ -50,6 +50,12 @@ def apply_labels(writer: Writer, labels: Sequence[Label]) -> dict[str, int]:
     """Returns how many episodes and frames were labelled."""
     episodes = read_episodes(writer.group.latest("episode"))
     marks = list(_resolve(labels, episodes))
+    records = (writer.ledger.episodes[mark.episode_index] for mark in marks if mark.frames)
+    if early := sorted({record.key for record in records if record.state == "allocated"}):
+        raise SettingError(
+            f"Nothing was labelled: the frames of {name_some(early)} are not ingested yet. "
+            "Run `robomind ingest` first."
+        )
     _refuse_reviving_broken_frames(writer, marks, {e.episode_index: e for e in episodes})
     saved = _saved_labels(writer)
     with explaining_write_failures(writer.group.warehouse):
@@ -63,26 +69,29 @@ def apply_labels(writer: Writer, labels: Sequence[Label]) -> dict[str, int]:
 
 def finish_labelling(writer: Writer) -> None:
     saved = _saved_labels(writer)
-    if not saved.exists():
-        return
-    marks: dict[int, list[_Mark]] = defaultdict(list)
-    for fields in json.loads(saved.read_bytes()):
-        marks[fields[0]].append(_Mark(*fields))
-    frames, episodes = writer.group.latest("frame"), writer.group.latest("episode")
-    rewrites = (
-        Rewrite("frame", frames.snapshot_id, list(_marked_frames(frames, marks))),
-        Rewrite("episode", episodes.snapshot_id, list(_marked_episodes(episodes, marks))),
-    )
-    writer.apply(rewrite for rewrite in rewrites if rewrite.groups)
-    saved.unlink()
-    disk.sync_folder(saved.parent)
+    if saved.exists():
+        writer.apply(marking(writer.group, [Mark(*f) for f in json.loads(saved.read_bytes())]))
+        saved.unlink()
+        disk.sync_folder(saved.parent)
+
+
+def marking(group: TableGroup, marks: Sequence[Mark]) -> Iterator[Rewrite]:
+    """Rewrites the status columns of the file groups that change."""
+    by_episode: dict[int, list[Mark]] = defaultdict(list)
+    for mark in marks:
+        by_episode[mark.episode_index].append(mark)
+    frames, episodes = group.latest("frame"), group.latest("episode")
+    if changed := list(_marked_frames(frames, by_episode)):
+        yield Rewrite("frame", frames.snapshot_id, changed)
+    if changed := list(_marked_episodes(episodes, by_episode)):
+        yield Rewrite("episode", episodes.snapshot_id, changed)
 
 
 def _saved_labels(writer: Writer) -> Path:
     return writer.group.state_folder / "labels.json"
 
 
-def _resolve(labels: Sequence[Label], episodes: list[Episode]) -> Iterator[_Mark]:
+def _resolve(labels: Sequence[Label], episodes: list[Episode]) -> Iterator[Mark]:
     targets: dict[tuple[str | None, str | None], list[Episode]] = defaultdict(list)
     for episode in episodes:
         for target in ((episode.source_episode_key, None), (None, episode.task)):
@@ -105,11 +114,11 @@ def _resolve(labels: Sequence[Label], episodes: list[Episode]) -> Iterator[_Mark
                         f"Nothing was labelled: {episode.source_episode_key} has the frames "
                         f"0:{episode.frame_count}, not {span[0]}:{span[1]}. Stay within them."
                     )
-            yield _Mark(episode.episode_index, label.status, span, label.reason)
+            yield Mark(episode.episode_index, label.status, span, label.reason)
 
 
 def _refuse_reviving_broken_frames(
-    writer: Writer, marks: list[_Mark], episodes: dict[int, Episode]
+    writer: Writer, marks: list[Mark], episodes: dict[int, Episode]
 ) -> None:
     revived: dict[int, set[int]] = defaultdict(set)
     for mark in marks:
@@ -120,31 +129,18 @@ def _refuse_reviving_broken_frames(
     frames = writer.group.latest("frame")
     store = frames.images()
     counts = {index: episodes[index].frame_count for index in revived}
-    for index, rows in frames_by_episode(
-        frames, counts, [*ROBOT.vectors, ROW_ID, "quality_status"]
-    ):
-        shapes = writer.ledger.group_shapes | dict(writer.ledger.episodes[index].odd_shapes)
-        checks = {c.column: ImageCheck(c.is_depth, shapes.get(c.column)) for c in ROBOT.cameras}
-        finite = finite_frames(to_vectors(rows, ROBOT.vectors))
-        for at, row in enumerate(
-            rows.select(["frame_index", ROW_ID, "quality_status"]).to_pylist()
-        ):
-            if row["frame_index"] not in revived[index] or row["quality_status"] == Quality.VALID:
-                continue
-            try:
-                whole = all(ok(store.read(name, row[ROW_ID])) for name, ok in checks.items())
-            except ImageError:
-                whole = False
-            if not (whole and finite[at]):
+    for index, rows in frames_by_episode(frames, counts, soundness.COLUMNS):
+        shapes = writer.ledger.shapes_of(writer.ledger.episodes[index])
+        for frame, _, fault in soundness.flagged_frames(rows, store, shapes):
+            if fault and frame in revived[index]:
                 raise SettingError(
-                    f"Nothing was labelled: frame {row['frame_index']} of "
-                    f"{episodes[index].source_episode_key} cannot be valid, as it holds "
-                    f"{'NaN or Inf' if whole else 'a broken image'}. Leave it out of the range."
+                    f"Nothing was labelled: frame {frame} of {episodes[index].source_episode_key} "
+                    f"cannot be valid, as it holds {fault}. Leave it out of the range."
                 )
 
 
 def _marked_frames(
-    frames: Table, marks: dict[int, list[_Mark]]
+    frames: Table, marks: dict[int, list[Mark]]
 ) -> Iterator[tuple[FileGroup, pa.Table]]:
     marked = [index for index, found in marks.items() if any(mark.frames for mark in found)]
     for group in frames.groups if marked else ():
@@ -161,7 +157,7 @@ def _marked_frames(
 
 
 def _marked_episodes(
-    episodes: Table, marks: dict[int, list[_Mark]]
+    episodes: Table, marks: dict[int, list[Mark]]
 ) -> Iterator[tuple[FileGroup, pa.Table]]:
     schema = pa.schema(SCHEMAS["episode"].field(name) for name in ("quality_status", "metadata"))
     for group in episodes.groups:
@@ -171,7 +167,7 @@ def _marked_episodes(
             yield group, pa.Table.from_pylist(marked, schema)
 
 
-def _marked_episode(row: dict[str, Any], marks: list[_Mark]) -> dict[str, Any]:
+def _marked_episode(row: dict[str, Any], marks: list[Mark]) -> dict[str, Any]:
     if not marks:
         return row
     status, metadata = row["quality_status"], json.loads(row["metadata"] or "{}")

@@ -100,8 +100,17 @@ class Ledger:
         """In index order."""
         return [record for _, record in sorted(self.episodes.items()) if record.is_held]
 
+    def shapes_of(self, record: EpisodeRecord) -> Shapes:
+        return {**self.group_shapes, **record.odd_shapes}
+
     def refused(self, verdict: str) -> list[Refusal]:
-        found = (refusal for refusal in self.refusals.values() if refusal.verdict == verdict)
+        """A copy of an episode that has since been taken out is pending, not a duplicate."""
+        found = (
+            refusal
+            for refusal in self.refusals.values()
+            if refusal.verdict == verdict
+            and (refusal.copy_of is None or self.episodes[refusal.copy_of].is_held)
+        )
         return sorted(found, key=lambda refusal: refusal.source_key)
 
     def _apply(self, entry: dict[str, Any]) -> None:

@@ -14,6 +14,7 @@ from robomind_assets.lake.changes import Change, Overwrite, Tag
 from robomind_assets.lake.claims import Claims, statistics_are_current
 from robomind_assets.lake.ledger import Ledger
 from robomind_assets.lake.table import Table
+from robomind_assets.lake.version import read_episodes
 from robomind_assets.lake.writer import Writer
 
 _REMEDIES = {
@@ -47,7 +48,8 @@ def publish(
 def _info_row(
     members: Mapping[Role, Table], previous_info: Table, ledger: Ledger, tag: str
 ) -> dict[str, Any]:
-    frame_counts = members["episode"].read(["frame_count"])[0].to_numpy()
+    # As readers will, so that what they could not parse is refused here.
+    episodes = read_episodes(members["episode"])
     group_ids = previous_info.read(["group_id"])[0].to_pylist()
     metadata = {
         "source": {"format": "robomind_hdf5", "dataset": "RoboMIND", "adapter": "robomind_assets"},
@@ -63,8 +65,8 @@ def _info_row(
         "group_id": group_ids[0] if group_ids else str(uuid.uuid4()),
         "robot": {"type": ROBOT.type},
         "storage_mode": "frame",
-        "total_episodes": len(frame_counts),
-        "total_frames": int(frame_counts.sum()),
+        "total_episodes": len(episodes),
+        "total_frames": sum(episode.frame_count for episode in episodes),
         "features": json.dumps({f.name: _feature(f, ledger) for f in SCHEMAS["frame"]}),
         "quality_statuses": {code.value: code.name.lower() for code in Quality},
         "tag": tag,

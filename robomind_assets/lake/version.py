@@ -55,16 +55,26 @@ def read_episodes(table: Table, with_deleted: bool = False) -> list[Episode]:
     for rows in table.scan(list(Episode.__annotations__), with_deleted):
         for batch in rows.to_batches(1024):
             for row in batch.to_pylist():
-                # Parsing 768 floats an episode would be most of the time to open a version.
-                before, found, rest = (row["metadata"] or "{}").partition(_EMBEDDING_START)
-                text = f'{before}"instruction_embedding": null{rest.partition("]")[2]}'
-                row["metadata"] = json.loads(text if found else before)
-                row["metadata"].pop("instruction_embedding", None)
+                row["metadata"] = _parse_metadata(row["metadata"], row["source_episode_key"])
                 episodes.append(Episode(**row))
     return sorted(episodes, key=lambda episode: episode.episode_index)
 
 
-_EMBEDDING_START = '"instruction_embedding": ['
+def _parse_metadata(text: str | None, key: str) -> dict[str, Any]:
+    # Parsing 768 floats an episode would be most of the time to open a version.
+    before, found, rest = (text or "{}").partition('"instruction_embedding": [')
+    try:
+        metadata = dict(
+            json.loads(
+                f'{before}"instruction_embedding": 0{rest.partition("]")[2]}' if found else before
+            )
+        )
+    except (ValueError, TypeError) as error:
+        raise WarehouseError(
+            f"The metadata of episode {key} is not a JSON object. Correct it, or set it to null."
+        ) from error
+    metadata.pop("instruction_embedding", None)
+    return metadata
 
 
 def scan_frames(

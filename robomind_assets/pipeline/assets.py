@@ -22,7 +22,8 @@ from robomind_assets.pipeline.io_manager import PaimonIOManager, Writes
 from robomind_assets.pipeline.partition_bar import marking_partitions
 from robomind_assets.pipeline.partitions import FILES, Selection
 from robomind_assets.pipeline.settings import Release, Source
-from robomind_assets.pipeline.transfer import awaiting_frames, transfer
+from robomind_assets.pipeline.transfer import transfer
+from robomind_assets.pipeline.withdrawal import awaiting_frames
 
 
 def _table_asset(per_file: bool) -> Callable[[Callable[..., Writes]], dg.AssetsDefinition]:

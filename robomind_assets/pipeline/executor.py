@@ -92,6 +92,7 @@ def _logged_progress(log: logging.Logger, **options: Any) -> "tqdm[Any]":
         file=_LogLines(log),
         bar_format=line,
         mininterval=_LOG_SECONDS,
+        miniters=1,
         delay=_LOG_SECONDS,
         **options,
     )

@@ -19,7 +19,7 @@ from robomind_assets.pipeline import tasks
 from robomind_assets.pipeline.episode_rows import episode_row
 from robomind_assets.pipeline.matching import digest_lookalikes
 from robomind_assets.pipeline.survey import Standing, copy_of, rejection, survey
-from robomind_assets.pipeline.transfer import awaiting_frames, episode_row_ids, withdraw
+from robomind_assets.pipeline.withdrawal import awaiting_frames, episode_row_ids, withdraw
 from robomind_assets.pipeline.workers import Workers
 from robomind_assets.source.discovery import SourceFile
 from robomind_assets.source.instructions import Instructions
@@ -43,7 +43,7 @@ def admit(writer: Writer, workers: Workers, delivery: Delivery) -> Iterator[Chan
     yield from withdraw(writer, overtaken)
 
     standings = survey(delivery.files, writer.ledger)
-    forced = _named_for_replacement(standings, delivery.replace)
+    forced = _named_for_replacement(standings, delivery.replace, awaiting)
     candidates = [s for s in standings if s.status == "new" or s.file in forced]
     files = [standing.file for standing in candidates]
     inspections = dict(zip(files, workers.map(tasks.inspect_file, files, "Checking"), strict=True))
@@ -70,7 +70,7 @@ def admit(writer: Writer, workers: Workers, delivery: Delivery) -> Iterator[Chan
 
 
 def _named_for_replacement(
-    standings: list[Standing], names: Collection[str]
+    standings: list[Standing], names: Collection[str], awaiting: Collection[EpisodeRecord]
 ) -> dict[SourceFile, EpisodeRecord | None]:
     unmatched, named = set(names), {}
     for standing in standings if names else ():
@@ -78,7 +78,7 @@ def _named_for_replacement(
         if matched := {file.key, file.path, record and record.key} & set(names):
             unmatched -= matched
             # If its frames are still to come, the run that died had already replaced it.
-            if not record or record.state == "stored":
+            if record not in awaiting:
                 named[file] = record
     if unmatched:
         raise SettingError(
@@ -108,14 +108,26 @@ class _Decisions:
         arrays = {
             f: i.vectors_digest for f, i in inspections.items() if isinstance(i, tasks.Inspection)
         }
-        replaced = {record.index for record in forced.values() if record}
-        self._image_digests, held_digests = digest_lookalikes(writer, workers, arrays, replaced)
+        named = {record.index for record in forced.values() if record}
+        self._image_digests, held_digests = digest_lookalikes(writer, workers, arrays, named)
         # Replacing a deleted episode brings it back, even from the same content.
-        deleted = replaced and replaced - episode_row_ids(writer.group.latest("episode")).keys()
-        self._by_content = {
-            (ledger.episodes[index].vectors_digest, digest): ledger.episodes[index]
+        deleted = named and named - episode_row_ids(writer.group.latest("episode")).keys()
+        self._held_content = {
+            index: (ledger.episodes[index].vectors_digest, digest)
             for index, digest in held_digests.items()
             if digest and index not in deleted
+        }
+        # An episode on its way out makes no other file a copy.
+        leaving = {
+            own.index
+            for file, own in forced.items()
+            if own and file in arrays
+            if self._held_content.get(own.index) != (arrays[file], self._image_digests.get(file))
+        }
+        self._by_content = {
+            content: ledger.episodes[index]
+            for index, content in reversed(self._held_content.items())
+            if index not in leaving
         }
         self._keys = {record.key for record in ledger.held()}
         records = ledger.episodes.values()
@@ -131,8 +143,10 @@ class _Decisions:
             return rejection(file, found)
         if isinstance(images, RobomindError):
             return rejection(file, images)
-        twin = self._by_content.get((found.vectors_digest, images or ""))
-        if own and (twin is None or twin.index != own.index) and file not in self._forced:
+        content = found.vectors_digest, images or ""
+        is_unchanged = own and self._held_content.get(own.index) == content
+        twin = own if is_unchanged else self._by_content.get(content)
+        if own and not is_unchanged and file not in self._forced:
             return rejection(
                 file,
                 f"it changed after it was ingested as episode {own.key}, which is kept; "
@@ -141,7 +155,7 @@ class _Decisions:
         if twin is None:
             record = self._allocate(file, found, file.labels(root).episode_id, own)
             if images:
-                self._by_content[found.vectors_digest, images] = record
+                self._by_content[content] = record
             return None
         is_own = twin.path == file.path
         if is_own or (twin.index not in self._updated and Stamp.of(twin.path) == MISSING):

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
+from robomind_assets.contract.paths import read_labels
+from robomind_assets.contract.stamp import MISSING, Stamp
 from robomind_assets.lake.ledger import EpisodeRecord, Ledger, Refusal
 from robomind_assets.source.discovery import SourceFile
 
@@ -21,12 +24,25 @@ class Standing:
 
 
 def survey(files: Iterable[SourceFile], ledger: Ledger) -> list[Standing]:
-    by_path = {record.path: record for record in ledger.held()}
-    return [_standing(file, by_path.get(file.path), ledger) for file in files]
+    held = ledger.held()
+    by_path = {record.path: record for record in held}
+    by_key = {record.source_key: record for record in held}
+    return [
+        _standing(file, by_path.get(file.path) or _if_moved(by_key.get(file.key), file), ledger)
+        for file in files
+    ]
+
+
+def _if_moved(record: EpisodeRecord | None, file: SourceFile) -> EpisodeRecord | None:
+    """A file that stands where an episode's own would, had their tree been moved, is its own."""
+    if record is None or Stamp.of(record.path) != MISSING:
+        return None
+    # The key alone is not enough: it may start below the task, and ids repeat across tasks.
+    return record if read_labels(Path(record.path)) == read_labels(Path(file.path)) else None
 
 
 def _standing(file: SourceFile, record: EpisodeRecord | None, ledger: Ledger) -> Standing:
-    if record and record.stamp.same_content(file.stamp):
+    if record and record.path == file.path and record.stamp.same_content(file.stamp):
         if record.source_key != file.key:
             return Standing(file, "duplicate", record, copy_of(record, file))
         return Standing(file, "stored" if record.state == "stored" else "allocated", record)

@@ -7,16 +7,17 @@ import numpy as np
 import pyarrow as pa
 
 from robomind_assets.contract.robot import ROBOT
-from robomind_assets.contract.tables import ROW_ID, SCHEMAS, Quality
+from robomind_assets.contract.stamp import MISSING, Stamp
+from robomind_assets.contract.tables import SCHEMAS, Quality
 from robomind_assets.contract.vectors import from_matrix
 from robomind_assets.errors import RobomindError
-from robomind_assets.lake.changes import Append, Change, Delete
-from robomind_assets.lake.ledger import Entry, EpisodeRecord, Ledger, Refusal
-from robomind_assets.lake.table import Table
-from robomind_assets.lake.version import scan_frames
+from robomind_assets.lake.changes import Append, Change
+from robomind_assets.lake.ledger import Entry, EpisodeRecord, Refusal
 from robomind_assets.lake.writer import Writer
+from robomind_assets.pipeline.replacement import retire_replaced
 from robomind_assets.pipeline.survey import rejection, source_of
 from robomind_assets.pipeline.tasks import Copied, CopyOrder, copy_frames
+from robomind_assets.pipeline.withdrawal import withdraw
 from robomind_assets.pipeline.workers import Workers
 
 # A chunk is one Parquet file, so scans want it large. It is also what a crash makes us redo,
@@ -26,54 +27,32 @@ CHUNK_BYTES = 16 * 10**9
 CHUNK_EPISODES = 1024
 
 
-def episode_row_ids(episodes: Table) -> dict[int, int]:
-    """Episode index -> row id, for the episodes that no one has deleted."""
-    rows = episodes.read(["episode_index", ROW_ID])
-    return dict(zip(rows[0].to_numpy().tolist(), rows[1].to_numpy().tolist(), strict=True))
-
-
-def awaiting_frames(episodes: Table, ledger: Ledger) -> list[EpisodeRecord]:
-    allocated = [record for record in ledger.held() if record.state == "allocated"]
-    live = episode_row_ids(episodes) if allocated else {}
-    return [record for record in allocated if record.index in live]
-
-
-def withdraw(
-    writer: Writer, records: Sequence[EpisodeRecord], refusals: Sequence[Refusal] = ()
-) -> Iterator[Change]:
-    if records:
-        yield _remove_rows(
-            writer, Entry([replace(r, state="withdrawn") for r in records], refusals)
-        )
-
-
-def _remove_rows(writer: Writer, entry: Entry) -> Change:
-    live = episode_row_ids(writer.group.latest("episode"))
-    row_ids = [live[record.index] for record in entry.episodes if record.index in live]
-    return Delete("episode", row_ids, entry) if row_ids else entry
-
-
 def transfer(
     writer: Writer, workers: Workers, records: Sequence[EpisodeRecord]
 ) -> Iterator[Change]:
-    usual, staging = writer.ledger.group_shapes, str(writer.staging)
-    orders = [CopyOrder(r, usual | dict(r.odd_shapes), staging) for r in records]
+    orders = [CopyOrder(r, writer.ledger.shapes_of(r), str(writer.staging)) for r in records]
     results = workers.map(copy_frames, orders, "Copying", [r.stamp.size for r in records])
     chunk: list[tuple[EpisodeRecord, Copied]] = []
+    failed: dict[int, Refusal] = {}
     frames = size = 0
     for record, result in zip(records, results, strict=True):
         if isinstance(result, RobomindError):
-            yield from withdraw(writer, [record], [rejection(source_of(record), result)])
-            continue
-        chunk.append((record, result))
-        frames += record.frame_count
-        size += sum(blob.size for blob in result.blobs)
-        if frames >= CHUNK_FRAMES or size >= CHUNK_BYTES or len(chunk) >= CHUNK_EPISODES:
-            yield _append(chunk)
-            chunk, frames, size = [], 0, 0
-    if chunk:
-        yield _append(chunk)
-    yield from _retire_replaced(writer)
+            # A file that is back after a dropped mount has its old stamp, and must count as new.
+            stamp = MISSING if Stamp.of(record.path) == MISSING else record.stamp
+            failed[record.index] = rejection(replace(source_of(record), stamp=stamp), result)
+        else:
+            chunk.append((record, result))
+            frames += record.frame_count
+            size += sum(blob.size for blob in result.blobs)
+        is_full = frames >= CHUNK_FRAMES or size >= CHUNK_BYTES or len(chunk) >= CHUNK_EPISODES
+        if is_full or record is records[-1]:
+            if chunk:
+                yield _append(chunk)
+            yield from withdraw(
+                writer, [writer.ledger.episodes[i] for i in failed], [*failed.values()]
+            )
+            chunk, failed, frames, size = [], {}, 0, 0
+    yield from retire_replaced(writer)
 
 
 def _append(chunk: list[tuple[EpisodeRecord, Copied]]) -> Append:
@@ -95,15 +74,3 @@ def _append(chunk: list[tuple[EpisodeRecord, Copied]]) -> Append:
     stored = [replace(r, state="stored", images_digest=copy.images_digest) for r, copy in chunk]
     blobs = [blob for copy in copies for blob in copy.blobs]
     return Append("frame", pa.table(columns, schema), Entry(stored), blobs)
-
-
-def _retire_replaced(writer: Writer) -> Iterator[Change]:
-    """Only once the new content is stored, so that a bad replacement loses nothing."""
-    held = {record.index: record for record in writer.ledger.held()}
-    old = [held[r.replaces] for r in held.values() if r.state == "stored" and r.replaces in held]
-    if not old:
-        return
-    frames = scan_frames(writer.group.latest("frame"), [record.index for record in old], [ROW_ID])
-    if row_ids := [row_id for rows in frames for row_id in rows[0].to_pylist()]:
-        yield Delete("frame", row_ids)
-    yield _remove_rows(writer, Entry([replace(record, state="replaced") for record in old]))

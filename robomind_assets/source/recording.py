@@ -36,7 +36,9 @@ def _reading() -> Iterator[None]:
         if code in _MACHINE_FAULTS:
             raise
         if code:
-            problem = f"it cannot be read ({os.strerror(code)}); check the file and its permissions"
+            problem = (
+                f"it cannot be read ({os.strerror(code)}); repair it, or retry it with --replace"
+            )
         else:
             detail = " ".join(str(error).split())
             problem = f"it is not a whole HDF5 file ({detail}); download or unpack it again"

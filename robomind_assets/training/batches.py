@@ -11,7 +11,7 @@ from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 import torch
-from torch.utils.data import default_collate
+from torch.utils.data import default_collate, get_worker_info
 from torch.utils.data._utils.collate import default_collate_fn_map
 
 from robomind_assets.training.buffers import BufferPool
@@ -63,7 +63,7 @@ def _collate(samples: Sequence[Sample], **_: Any) -> dict[str, Any]:
         for position, sample in enumerate(samples)
     )
     if is_whole_and_untouched:
-        return batch
+        return batch if get_worker_info() else dict(batch)
     return default_collate([dict(sample) for sample in samples])
 
 

@@ -57,8 +57,7 @@ class ActDataset(Dataset[Sample]):
         include_failed: bool = False,
         database: str = DATABASE,
     ) -> None:
-        if horizon < 1 or color_order not in ("rgb", "bgr") or (size and min(size) < 1):
-            raise SettingError("`horizon` and `size` must be positive, `color_order` rgb or bgr.")
+        _check_options(horizon, size, color_order)
         version = open_version(warehouse, tag, database)
         self.tag: str = version.tag
         self.group_id: str = version.info["group_id"]
@@ -98,9 +97,17 @@ class ActDataset(Dataset[Sample]):
         return len(self._anchors)
 
     def __getitem__(self, index: int) -> Sample:
-        return self.__getitems__([index])[0]
+        (sample,) = self._load([index])
+        sample.batch = None  # The user may keep it, so a batch made of it has to be a copy.
+        return sample
 
     def __getitems__(self, indices: Sequence[int]) -> list[Sample]:
+        """A DataLoader calls this instead, which must not skip a subclass's augmentation."""
+        if type(self).__getitem__ is not ActDataset.__getitem__:
+            return [self[index] for index in indices]
+        return self._load(indices)
+
+    def _load(self, indices: Sequence[int]) -> list[Sample]:
         starts, qpos, action, row_ids, reach = (tensor.numpy() for tensor in self._timeline)
         slots = self._anchors.numpy()[list(map(operator.index, indices))]
         owners = np.searchsorted(starts, slots, "right") - 1
@@ -156,6 +163,15 @@ class ActDataset(Dataset[Sample]):
                 f"Episode {key}, frame {frame}, {camera.column}: {error}. Run `robomind verify`, "
                 "or label the frame invalid and publish."
             ) from error
+
+
+def _check_options(horizon: int, size: tuple[int, int] | None, color_order: str) -> None:
+    if size is not None and np.shape(size) != (2,):
+        raise SettingError(f"`size` is {size!r}. Give (height, width).")
+    if not all(isinstance(n, int | np.integer) and n > 0 for n in (horizon, *(size or ()))):
+        raise SettingError("`horizon` and `size` must be positive integers.")
+    if color_order not in ("rgb", "bgr"):
+        raise SettingError(f"`color_order` is {color_order!r}. Choose rgb or bgr.")
 
 
 def _choose_cameras(known: Sequence[Camera], names: Sequence[str] | None) -> tuple[Camera, ...]:

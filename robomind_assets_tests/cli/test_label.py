@@ -87,6 +87,13 @@ def test_one_bad_row_labels_nothing(published, tmp_path, row, cause):
     assert contents(published) == before
 
 
+def test_frames_cannot_be_labelled_before_they_are_there(tree, warehouse):
+    recording(tree / TRAIN / "a")
+    ingest(tree, warehouse, ["episode"])
+    refused = label(warehouse, "a", "--status", "invalid", "--frames", "0:2", fails=True)
+    assert "not ingested yet" in refused.stderr
+
+
 def test_a_broken_frame_cannot_be_made_valid(tree, warehouse):
     path = recording(tree / TRAIN / "a")
     put_value(path, FRONT.dataset, 1, b"junk")

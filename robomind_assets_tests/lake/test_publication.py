@@ -109,6 +109,12 @@ def test_info_refuses_tables_that_break_a_claim(published, role, values, claim):
         materialize(["info"], published)
 
 
+def test_metadata_that_readers_could_not_parse_is_refused(published):
+    stock_update(published, "episode", 1, metadata="looks fine")
+    with pytest.raises(WarehouseError, match="is not a JSON object"):
+        publish(published)
+
+
 def test_a_doubled_frame_is_refused(published):
     stock_table(published, "frame").add(stock_arrow(published, "frame").slice(3, 1))
     with pytest.raises(PublicationError, match="identities_are_unique"):

@@ -8,6 +8,7 @@ import pytest
 from robomind_assets.errors import PublicationError, SettingError
 from robomind_assets.pipeline import transfer
 from robomind_assets.pipeline.executor import FileExecutor
+from robomind_assets.pipeline.runs import materialize
 from robomind_assets_tests.support import (
     DEPTH,
     FRONT,
@@ -159,11 +160,50 @@ def test_a_bad_replacement_keeps_the_old_episode(tree, files, warehouse):
     assert contents(warehouse, V2) == contents(warehouse, V1)
 
 
-def test_replace_repairs_a_damaged_blob_file(tree, files, warehouse):
+def test_a_repair_keeps_labels_and_deletes_but_not_the_faults(tree, files, warehouse):
+    key, images = key_of(files[0]), images_of(files[0])
+    put_value(files[0], FRONT.dataset, 8, b"cut off")
+    ingest(tree, warehouse)
+    robomind("label", "--warehouse", warehouse, key, "--status", "review", "--reason", "dark")
+    robomind("label", "--warehouse", warehouse, key, "--status", "invalid", "--frames", "1:3")
+    stock_delete(warehouse, "frame", "index = 5")
+    put_value(files[0], FRONT.dataset, 8, images[8])
+
+    ingest(tree, warehouse, replace=[key])
+
+    episode = episodes_by_key(warehouse)[key]
+    assert (episode["episode_index"], episode["metadata"]["quality_reason"]) == (5, "dark")
+    frames = [row for row in stock_rows(warehouse, "frame") if row["episode_id"] == key]
+    assert [row[FRONT.column] for row in frames] == images[:5] + images[6:]
+    assert [row["frame_index"] for row in frames if row["quality_status"]] == [1, 2]
+
+
+def test_replace_repairs_a_damaged_blob_file_even_from_a_moved_tree(tree, files, warehouse):
     ingest(tree, warehouse)
     flip_image_byte(warehouse, images_of(files[2])[3])
-    ingest(tree, warehouse, replace=[key_of(files[2])])
+    recording(files[0].parent.parent)
+    moved = tree.rename(tree.with_name("moved"))
+    run = ingest(moved, warehouse, replace=[key_of(files[0]), key_of(files[2])])
+    assert (run.episode_count, run.rejected) == (5, [])
+    robomind("verify", "--warehouse", warehouse, "--input", moved)
+
+
+def test_two_files_that_changed_places_are_both_replaced(tree, files, warehouse):
+    ingest(tree, warehouse)
+    first, second = files[0].read_bytes(), files[1].read_bytes()
+    files[0].write_bytes(second)
+    files[1].write_bytes(first)
+    run = ingest(tree, warehouse, replace=[key_of(files[0]), key_of(files[1])])
+    assert (run.episode_count, run.duplicates) == (5, [])
     robomind("verify", "--warehouse", warehouse, "--input", tree)
+
+
+def test_files_that_were_out_of_reach_are_taken_up_when_they_are_back(tree, files, warehouse):
+    ingest(tree, warehouse, ["episode"])
+    away = tree.rename(tree.with_name("away"))
+    assert len(materialize(["frame"], warehouse, executor="local").rejected) == 5
+    run = ingest(away.rename(tree), warehouse)
+    assert (run.episode_count, run.rejected) == (5, [])
 
 
 def test_what_a_user_deleted_stays_deleted_and_counts_nowhere(tree, files, warehouse):

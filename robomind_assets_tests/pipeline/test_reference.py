@@ -144,8 +144,9 @@ def test_a_references_warehouse_is_appended_to(tree, files, warehouse):
 
 
 def test_an_unfinished_and_edited_reference_warehouse_is_finished(tree, files, warehouse):
+    copy_recording(files[0], tree / TRAIN / "twin")
     reference.ingest_local(tree, warehouse)
     stock_delete(warehouse, "episode", "episode_index = 4")
     run = ingest(tree, warehouse)
     assert (run.tag, run.rejected, run.duplicates) == (V1, [], [])
-    assert list(episodes_by_key(warehouse, V1)) == [key_of(path) for path in files[:4]]
+    assert list(episodes_by_key(warehouse, V1)) == [key_of(path) for path in files[:4]] + ["twin"]

@@ -141,6 +141,8 @@ def test_choosing_episodes(shared):
         ({"split": "dev"}, "Its splits are eval, train"),
         ({"tasks": ["x"]}, "no task x"),
         ({"cameras": ["top"]}, "no camera 'top'"),
+        ({"size": 24}, "Give .height, width."),
+        ({"horizon": 4.0}, "positive integers"),
         ({"pad": False}, "100 valid frames in a row"),
     ):
         with pytest.raises(SettingError, match=cause):
@@ -187,6 +189,19 @@ def test_collating_respects_what_a_user_changed(shared):
     assert default_collate(samples[:2])["frame_index"].tolist() == [0, 1]
     samples[1]["images"] = torch.zeros_like(samples[1]["images"])
     assert not default_collate(samples)["images"][1].any()
+
+
+def test_a_subclass_and_kept_samples_behave_as_in_any_dataset(shared):
+    class Augmented(ActDataset):
+        def __getitem__(self, index):
+            return super().__getitem__(index) | {"qpos": torch.zeros(14)}
+
+    assert not next(iter(DataLoader(Augmented(shared / "warehouse"), 2)))["qpos"].any()
+    dataset = ActDataset(shared / "warehouse")
+    assert type(next(iter(DataLoader(dataset, 2)))) is dict
+    kept = [dataset[0]]
+    next(iter(DataLoader(kept)))["images"].zero_()
+    assert kept[0]["images"].any()
 
 
 def test_reading_keeps_no_file_open(shared):
