@@ -111,7 +111,7 @@ def _distribution(title: str, values: Array) -> str:
     low, high = values.min(), values.max()
     counts, _ = np.histogram(values, BINS, (low, high if high - low > 1e-9 else low + 1))
     return (
-        f"<figure><figcaption>{title} <small>median {np.median(values):.4g}</small></figcaption>"
+        f"<figure><figcaption>{title}<br><small>median {np.median(values):.4g}</small></figcaption>"
         f'{_bars(counts, 70)}<div class="axis"><span>{low:.4g}</span><span>{high:.4g}</span></div>'
         "</figure>"
     )

@@ -52,7 +52,7 @@ class Scene:
         reach = self._hands[side] - _SHOULDERS[side]
         bend = np.arccos(np.clip(np.hypot(*reach.T) / (2 * _LINK), 0, 1)) * (1 if side else -1)
         shoulder = np.arctan2(reach[:, 1], reach[:, 0]) + bend
-        phases = self._rng.uniform(0, 2 * np.pi, 4)
+        phases = np.arange(4) + side + self._rng.normal(0, 0.15, 4)
         wrist = 0.3 * np.sin(np.outer(time, (2, 3, 4, 5)) + phases)
         return np.column_stack([shoulder, -2 * bend, wrist, 4 * grip])
 

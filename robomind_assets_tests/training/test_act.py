@@ -121,6 +121,8 @@ def test_seeded_steps_give_the_same_losses_from_hdf5(data):
         optimizer = torch.optim.AdamW(policy.parameters(), 1e-4)
         for indices in np.random.default_rng(1).integers(len(dataset), size=(4, 4)).tolist():
             batch = default_collate([dataset[index] for index in indices])
+            # The layout in memory chooses the convolution's kernel, and with it the last digit.
+            batch["images"] = batch["images"].contiguous()
             loss, _ = policy(policy_inputs(batch | {"images": batch["images"] * 255}, ours, "cpu"))
             optimizer.zero_grad()
             loss.backward()
