@@ -22,7 +22,8 @@ class Source(dg.ConfigurableResource["Source"]):
     input: str = Field(default="", description="The folder. If empty, $ROBOMIND_INPUT.")
     instructions: str = Field(
         default="",
-        description="A CSV with `task` and `instruction` columns, for files that have none.",
+        description="A CSV with `task` and `instruction` columns, for files that have none. "
+        "If empty, $ROBOMIND_INSTRUCTIONS.",
     )
     replace: list[str] = Field(
         default=[], description="Source keys of changed or rejected files to take anew."
@@ -43,7 +44,8 @@ class Source(dg.ConfigurableResource["Source"]):
 
     def deliver(self, may_be_empty: bool) -> Delivery:
         root = self.root()
-        instructions = Instructions(self.instructions) if self.instructions else None
+        sheet = self.instructions or os.environ.get("ROBOMIND_INSTRUCTIONS")
+        instructions = Instructions(sheet) if sheet else None
         files = discover(root)
         if not files and not may_be_empty:
             raise SettingError(

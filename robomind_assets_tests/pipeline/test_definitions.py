@@ -192,7 +192,11 @@ def test_the_bar_catches_up_with_the_command_line(instance, tree, files, warehou
     assert instance.get_latest_materialization_event(dg.AssetKey("frame")) == newest
 
 
-def test_the_sensor_waits_for_quiet_and_forgets_a_rejected_file(instance, tree, files, warehouse):
+def test_the_sensor_waits_for_quiet_and_forgets_a_rejected_file(
+    instance, tree, files, warehouse, monkeypatch
+):
+    (sheet := tree / "i.csv").write_text("task,instruction\n1_appleblueplate,lift\n")
+    monkeypatch.setenv("ROBOMIND_INSTRUCTIONS", str(sheet))
     instance.add_dynamic_partitions(NAME, [NEW])
     files[0].write_bytes(b"x")
     for path in files:
@@ -201,7 +205,8 @@ def test_the_sensor_waits_for_quiet_and_forgets_a_rejected_file(instance, tree, 
     (request,) = tick(instance, automation.ingest_new_files).run_requests
     recording(tree / TRAIN / "being written")
     run(instance, request.partition_key, config=request.run_config)
-    assert len(stock_rows(warehouse, "episode", V1)) == 4
+    instructions = [row["instruction"] for row in stock_rows(warehouse, "episode", V1)]
+    assert instructions == ["lift", "lift", None, None]
     assert "1 files" in tick(instance, automation.ingest_new_files).skip_message
 
 
