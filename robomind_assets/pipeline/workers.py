@@ -80,6 +80,7 @@ class Workers(AbstractContextManager["Workers"]):
         return self._running
 
     def _attempt(self, backend: Backend, function: Callable[[Any], Any], item: Any) -> Any:
+        overdue = 0
         for _ in range(_ATTEMPTS):
             began = time.monotonic()
             try:
@@ -87,7 +88,9 @@ class Workers(AbstractContextManager["Workers"]):
             except WorkerLostError:
                 if self._stopping.is_set():
                     raise
-                if time.monotonic() - began >= self._timeout:
+                # Once is not proof of a hang: the task may have waited that long for a busy Ray.
+                overdue += time.monotonic() - began >= self._timeout
+                if overdue == 2:
                     return SourceError(
                         f"its worker hung for {self._timeout} s; download it again, "
                         "or retry it with --replace and a longer --file-timeout"

@@ -19,12 +19,13 @@ quiet = partial(tqdm, disable=True)
 
 @pytest.mark.parametrize("kind", BACKENDS)
 def test_a_task_that_kills_or_hangs_its_worker_costs_only_itself(kind, tmp_path):
-    orders = [1, "crash", 2, "hang", "bad", tmp_path / "dies once", "imports", *range(30)]
+    orders = [1, "crash", 2, "bad", tmp_path / "dies once", "imports", *range(30)]
     with Workers(BACKENDS[kind], 8, quiet) as workers:
-        one, crash, two, hang, bad, retried, imports, *rest = workers.map(act, orders, "")
+        one, crash, two, bad, retried, imports, *rest = workers.map(act, orders, "")
+        hang, after = workers.map(act, ["hang", 3], "")
         with pytest.raises(ZeroDivisionError):
             list(workers.map(act, ["bug"], ""))
-    assert (one, two, retried, imports, rest) == (1, 2, orders[5], [], list(range(30)))
+    assert (one, two, after, retried, imports, rest) == (1, 2, 3, orders[4], [], list(range(30)))
     assert "crashed 3 times" in str(crash)
     assert "hung for 8 s" in str(hang)
     assert str(bad) == "a bad file"
