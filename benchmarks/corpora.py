@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from robomind_assets.source.sample import write_sample
+from robomind_assets.sample.tree import write_sample
 
 
 class Corpus(NamedTuple):

@@ -69,7 +69,7 @@ def _worker_mb(executor: str, source: Path, places: Places) -> float:
                 for child in driver.children(recursive=True):
                     if (
                         "run_task" in child.name()
-                        or "robomind_assets.pipeline.worker" in child.cmdline()
+                        or "robomind_assets.workers.process" in child.cmdline()
                     ):
                         peak = max(peak, child.memory_full_info().uss)
     assert driver.returncode == 0

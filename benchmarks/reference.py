@@ -9,7 +9,7 @@ def main(mode: str, source: str, warehouse: str) -> None:
     if mode == "local":
         robomind_agilex.run_local_pipeline(source, warehouse)
         return
-    from robomind_assets.pipeline.quiet_ray import quiet_node
+    from robomind_assets.workers.quiet_ray import quiet_node
 
     # Its own `ray.init` would call cloud metadata addresses. This also makes it start sooner.
     with quiet_node():

@@ -20,7 +20,7 @@ from benchmarks.measure import (
     show,
     warm,
 )
-from robomind_assets.source.sample import write_sample
+from robomind_assets.sample.tree import write_sample
 from robomind_assets_tests.pipeline.dev_server import browser_page, dev_server
 
 _SHORT, _FULL = "1,000 short", "10,629 short"

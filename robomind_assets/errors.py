@@ -14,11 +14,23 @@ class NoSamplesError(SettingError):
 
 
 class SourceError(RobomindError):
-    """A source file cannot be ingested."""
+    """A source file cannot be ingested, for what is in it."""
+
+
+class MachineError(RobomindError):
+    """A file could not be worked on, through no known fault of its content. Retrying may do."""
+
+
+class CrashError(MachineError):
+    """A task kept killing or hanging its worker. Only other files can show whose fault that is."""
 
 
 class WarehouseError(RobomindError):
     """The warehouse cannot be opened, read or written."""
+
+
+class DamageError(WarehouseError):
+    """One of the warehouse's files is missing, or no longer holds what was written."""
 
 
 class PublicationError(RobomindError):

@@ -17,7 +17,7 @@ from click.testing import CliRunner
 from robomind_assets.cli.main import main
 from robomind_assets.contract.robot import ROBOT
 from robomind_assets.pipeline.runs import INGEST, PUBLISH, materialize
-from robomind_assets.source.sample import write_sample
+from robomind_assets.sample.tree import write_sample
 
 PROJECT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent

@@ -57,11 +57,11 @@ def verify(
     """
     from tqdm import tqdm
 
+    from robomind_assets.ingest import verification
     from robomind_assets.lake.version import open_version
-    from robomind_assets.pipeline import verification
-    from robomind_assets.pipeline.local_backend import LocalBackend
-    from robomind_assets.pipeline.workers import Workers
     from robomind_assets.source.discovery import input_root
+    from robomind_assets.workers.local_backend import LocalBackend
+    from robomind_assets.workers.pool import Workers
 
     root = None if input_folder is None else input_root(input_folder)
     version = open_version(warehouse, tag, database)

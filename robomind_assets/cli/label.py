@@ -10,7 +10,7 @@ from robomind_assets.cli import options
 from robomind_assets.errors import SettingError
 
 if TYPE_CHECKING:
-    from robomind_assets.lake.labels import Label
+    from robomind_assets.lake.write.labels import Label
 
 _STATUSES = ("valid", "review", "invalid")
 _COLUMNS = ("episode_key", "task", "status", "frames", "reason")
@@ -46,8 +46,8 @@ def label(
 ) -> None:
     """Set the quality status of episodes or frames, for the next version."""
     from robomind_assets.lake.group import TableGroup
-    from robomind_assets.lake.labels import apply_labels
-    from robomind_assets.lake.session import open_writer
+    from robomind_assets.lake.write.labels import apply_labels
+    from robomind_assets.lake.write.session import open_writer
 
     if sheet and not (episode_keys or tasks or status or frames or reason):
         labels = _read_labels(sheet)
@@ -87,7 +87,7 @@ def _read_labels(path: str) -> list["Label"]:
 
 def _parse(where: str, key: str, task: str, status: str, frames: str, reason: str) -> "Label":
     from robomind_assets.contract.tables import Quality
-    from robomind_assets.lake.labels import Label
+    from robomind_assets.lake.write.labels import Label
 
     if not (key or task):
         raise SettingError(f"{where} has no episode_key and no task. Give one.")

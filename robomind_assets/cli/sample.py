@@ -23,7 +23,7 @@ def sample(
     folder: str, episodes: int, frames: int, width: int, height: int, seed: int, as_json: bool
 ) -> None:
     """Write made-up recordings in RoboMIND's layout to FOLDER."""
-    from robomind_assets.source.sample import write_sample
+    from robomind_assets.sample.tree import write_sample
 
     click.echo(f"Drawing {episodes} episodes ...", err=True)
     paths = write_sample(folder, episodes=episodes, frames=frames, size=(height, width), seed=seed)

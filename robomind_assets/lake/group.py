@@ -8,10 +8,10 @@ from pathlib import Path
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.tables import Role, table_name
 from robomind_assets.errors import SettingError, WarehouseError
-from robomind_assets.lake import paimon
-from robomind_assets.lake.ledger import Ledger
-from robomind_assets.lake.lock import is_locked
+from robomind_assets.lake.storage import paimon
+from robomind_assets.lake.storage.lock import is_locked
 from robomind_assets.lake.table import Table
+from robomind_assets.lake.write.ledger import Ledger
 
 
 class TableGroup:

@@ -16,8 +16,8 @@ from robomind_assets.contract.robot import ROBOT
 from robomind_assets.contract.tables import ROW_ID
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import ImageError
-from robomind_assets.lake import blobs
-from robomind_assets.lake.blobs import BlobFile
+from robomind_assets.lake.storage import blobs
+from robomind_assets.lake.storage.blobs import BlobFile
 
 Allocate = Callable[[int], Any]
 """Makes that many int64 zeros, in something that NumPy can view."""

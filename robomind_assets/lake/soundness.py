@@ -10,7 +10,7 @@ from robomind_assets.contract.tables import ROW_ID
 from robomind_assets.contract.vectors import finite_frames, to_vectors
 from robomind_assets.errors import ImageError
 from robomind_assets.lake.images import ImageStore
-from robomind_assets.lake.ledger import Shapes
+from robomind_assets.lake.write.ledger import Shapes
 
 COLUMNS = (*ROBOT.vectors, ROW_ID, "quality_status")
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from robomind_assets.contract.tables import ROW_ID
 from robomind_assets.errors import WarehouseError
-from robomind_assets.lake import paimon
-from robomind_assets.lake.blobs import BlobFile
 from robomind_assets.lake.images import ImageStore
+from robomind_assets.lake.storage import paimon
+from robomind_assets.lake.storage.blobs import BlobFile
 
 
 @dataclass(frozen=True)

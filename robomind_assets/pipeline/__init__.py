@@ -1,1 +1,1 @@
-"""The Dagster assets and the executors that run their per-file tasks."""
+"""The Dagster layer: assets, checks, resources, partitions and automation."""

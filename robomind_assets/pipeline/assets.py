@@ -8,22 +8,22 @@ from typing import Any
 import dagster as dg
 
 from robomind_assets.contract.robot import ROBOT
-from robomind_assets.lake.actions import backfill_action, episodes_with_stale_action
-from robomind_assets.lake.changes import Change, Overwrite
-from robomind_assets.lake.publication import publish
-from robomind_assets.lake.statistics import compute_statistics, statistics_row
+from robomind_assets.ingest.intake import admit
+from robomind_assets.ingest.transfer import transfer
+from robomind_assets.ingest.withdrawal import awaiting_frames
+from robomind_assets.lake.publish.actions import backfill_action, episodes_with_stale_action
+from robomind_assets.lake.publish.info import publish
+from robomind_assets.lake.publish.statistics import compute_statistics, statistics_row
 from robomind_assets.lake.table import Table
 from robomind_assets.lake.version import list_versions
+from robomind_assets.lake.write.changes import Change, Overwrite
 from robomind_assets.pipeline import cards
 from robomind_assets.pipeline.columns import column_metadata
 from robomind_assets.pipeline.executor import FileExecutor
-from robomind_assets.pipeline.intake import admit
 from robomind_assets.pipeline.io_manager import PaimonIOManager, Writes
 from robomind_assets.pipeline.partition_bar import marking_partitions
 from robomind_assets.pipeline.partitions import FILES, Selection
 from robomind_assets.pipeline.settings import Release, Source
-from robomind_assets.pipeline.transfer import transfer
-from robomind_assets.pipeline.withdrawal import awaiting_frames
 
 
 def _table_asset(per_file: bool) -> Callable[[Callable[..., Writes]], dg.AssetsDefinition]:

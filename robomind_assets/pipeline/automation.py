@@ -8,13 +8,13 @@ import dagster as dg
 import xxhash
 
 from robomind_assets.errors import RobomindError
-from robomind_assets.lake.ledger import Refusal
+from robomind_assets.ingest.survey import survey
+from robomind_assets.lake.write.ledger import Refusal
 from robomind_assets.pipeline.io_manager import PaimonIOManager
 from robomind_assets.pipeline.jobs import ingest_and_publish, run_config
 from robomind_assets.pipeline.partition_bar import catch_up, fates
 from robomind_assets.pipeline.partitions import FILES, NEW, partition_key, unregistered
 from robomind_assets.pipeline.settings import Source
-from robomind_assets.pipeline.survey import survey
 from robomind_assets.source.discovery import discover
 
 _TICK_SECONDS = 30

@@ -12,8 +12,8 @@ from robomind_assets.analysis.preview import contact_sheet
 from robomind_assets.analysis.summary import count_episodes, count_frames, normalization_shift
 from robomind_assets.contract.robot import ROBOT
 from robomind_assets.errors import name_some
-from robomind_assets.lake.ledger import Ledger
 from robomind_assets.lake.version import Version
+from robomind_assets.lake.write.ledger import Ledger
 
 _LISTED = 25
 _TASKS_LISTED = 200

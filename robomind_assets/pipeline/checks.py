@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import dagster as dg
 
 from robomind_assets.contract.tables import Quality
-from robomind_assets.lake.claims import Claims, statistics_are_current
+from robomind_assets.lake.publish.invariants import Invariants, statistics_are_current
 from robomind_assets.lake.version import read_episodes
 from robomind_assets.pipeline.io_manager import PaimonIOManager
 from robomind_assets.pipeline.settings import Release
@@ -23,9 +23,9 @@ def _result(name: str, offenders: list[str], blocks: bool = True) -> dg.AssetChe
 
 
 _FRAME_CLAIMS = (
-    Claims.frame_ranges_are_contiguous,
-    Claims.identities_are_unique,
-    Claims.frame_counts_match,
+    Invariants.frame_ranges_are_contiguous,
+    Invariants.identities_are_unique,
+    Invariants.frame_counts_match,
 )
 
 
@@ -42,7 +42,7 @@ def frame_checks(
     # Episodes that wait for another partition's run are left out here. Publication counts them.
     episodes, frames = warehouse.latest("episode"), warehouse.latest("frame")
     awaited = [r.index for r in warehouse.writer.ledger.held() if r.state == "allocated"]
-    claims = Claims(episodes, frames, ignoring=awaited)
+    claims = Invariants(episodes, frames, ignoring=awaited)
     selected = {key.name for key in context.selected_asset_check_keys}
     for claim in _FRAME_CLAIMS:
         if claim.__name__ in selected:
@@ -50,10 +50,10 @@ def frame_checks(
 
 
 @dg.asset_check(
-    asset="canonical_action", blocking=True, description=Claims.action_is_complete.__doc__
+    asset="canonical_action", blocking=True, description=Invariants.action_is_complete.__doc__
 )
 def action_is_complete(warehouse: dg.ResourceParam[PaimonIOManager]) -> dg.AssetCheckResult:
-    claims = Claims(warehouse.latest("episode"), warehouse.latest("frame"))
+    claims = Invariants(warehouse.latest("episode"), warehouse.latest("frame"))
     return _result("action_is_complete", claims.action_is_complete())
 
 

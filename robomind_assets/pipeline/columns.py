@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from robomind_assets.contract.robot import ROBOT
 from robomind_assets.contract.tables import ACTION, SCHEMAS, Role
-from robomind_assets.lake.paimon import column_types
+from robomind_assets.lake.storage.paimon import column_types
 
 TABLE_OF_ASSET: dict[str, Role] = {
     "episode": "episode",

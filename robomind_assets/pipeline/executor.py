@@ -13,8 +13,8 @@ from tqdm import tqdm
 
 from robomind_assets.contract.defaults import FILE_TIMEOUT_SECONDS
 from robomind_assets.errors import SettingError
-from robomind_assets.pipeline.local_backend import LocalBackend
-from robomind_assets.pipeline.workers import Backend, Workers
+from robomind_assets.workers.local_backend import LocalBackend
+from robomind_assets.workers.pool import Backend, Workers
 
 _LOG_SECONDS = 15
 
@@ -68,7 +68,7 @@ class FileExecutor(dg.ConfigurableResource["FileExecutor"]):
     def _backend(self, folders: Sequence[str]) -> AbstractContextManager[Backend]:
         if self._kind == "local":
             return LocalBackend(self.concurrency or None)
-        from robomind_assets.pipeline.ray_backend import ray_backend  # Half a second of imports.
+        from robomind_assets.workers.ray_backend import ray_backend  # Half a second of imports.
 
         address = self.ray_address or os.environ.get("RAY_ADDRESS") or None
         return ray_backend(address, self.concurrency or None, folders)

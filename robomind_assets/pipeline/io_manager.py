@@ -11,11 +11,11 @@ from pydantic import Field, PrivateAttr
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.tables import Role
 from robomind_assets.errors import SettingError
-from robomind_assets.lake.changes import Change
 from robomind_assets.lake.group import TableGroup
-from robomind_assets.lake.session import open_writer
 from robomind_assets.lake.table import Table
-from robomind_assets.lake.writer import Writer
+from robomind_assets.lake.write.changes import Change
+from robomind_assets.lake.write.session import open_writer
+from robomind_assets.lake.write.writer import Writer
 from robomind_assets.pipeline.columns import TABLE_OF_ASSET, table_schema
 
 

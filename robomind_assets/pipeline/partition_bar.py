@@ -5,10 +5,10 @@ from functools import cache
 
 import dagster as dg
 
-from robomind_assets.lake.actions import episodes_with_stale_action
-from robomind_assets.lake.changes import Change
 from robomind_assets.lake.group import TableGroup
-from robomind_assets.lake.ledger import Entry, EpisodeRecord, Ledger, Refusal
+from robomind_assets.lake.publish.actions import episodes_with_stale_action
+from robomind_assets.lake.write.changes import Change
+from robomind_assets.lake.write.ledger import Entry, EpisodeRecord, Ledger, Refusal
 from robomind_assets.pipeline.event_log import report_materializations
 from robomind_assets.pipeline.partitions import NEW, Selection, partition_key
 

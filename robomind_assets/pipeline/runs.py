@@ -13,7 +13,7 @@ from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.tables import ROLES
 from robomind_assets.errors import RobomindError, SettingError
 from robomind_assets.lake.group import TableGroup
-from robomind_assets.lake.tags import check_tag
+from robomind_assets.lake.publish.tags import check_tag
 from robomind_assets.pipeline import jobs
 from robomind_assets.pipeline.assets import ASSETS
 from robomind_assets.pipeline.partitions import NEW

@@ -8,9 +8,9 @@ import dagster as dg
 from pydantic import Field
 
 from robomind_assets.errors import PublicationError, SettingError, name_some
-from robomind_assets.lake.tags import choose_tag
-from robomind_assets.lake.writer import Writer
-from robomind_assets.pipeline.intake import Delivery
+from robomind_assets.ingest.intake import Delivery
+from robomind_assets.lake.publish.tags import choose_tag
+from robomind_assets.lake.write.writer import Writer
 from robomind_assets.pipeline.io_manager import PaimonIOManager
 from robomind_assets.source.discovery import FILE_NAME, discover, input_root
 from robomind_assets.source.instructions import Instructions

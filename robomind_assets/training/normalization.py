@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from robomind_assets.lake.statistics import compute_statistics
+from robomind_assets.lake.publish.statistics import compute_statistics
 from robomind_assets.lake.version import Version
 
 

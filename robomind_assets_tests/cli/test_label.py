@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from robomind_assets.lake import paimon
+from robomind_assets.lake.storage import paimon
 from robomind_assets.training import ActDataset
 from robomind_assets_tests.support import (
     FRONT,

@@ -10,8 +10,13 @@ from pypaimon.table.row.blob import BlobData
 from pypaimon.write.blob_format_writer import BlobFormatWriter
 
 from robomind_assets.errors import ImageError
-from robomind_assets.lake.blobs import BlobFile, decode_lengths, encode_lengths, write_blob_file
 from robomind_assets.lake.images import ImageStore
+from robomind_assets.lake.storage.blobs import (
+    BlobFile,
+    decode_lengths,
+    encode_lengths,
+    write_blob_file,
+)
 
 values = st.lists(st.binary() | st.integers(0, 70_000).map(bytes), min_size=1, max_size=20)
 

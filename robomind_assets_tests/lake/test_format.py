@@ -3,7 +3,7 @@
 from robomind_assets.contract.images import digest_images
 from robomind_assets.contract.robot import ROBOT
 from robomind_assets.contract.vectors import digest_vectors
-from robomind_assets.lake.ledger import EpisodeRecord, Ledger, Refusal
+from robomind_assets.lake.write.ledger import EpisodeRecord, Ledger, Refusal
 
 ENTRY = """{"format": 1, "commit": {"role": "frame", "base": 0, "token": "t", "has_entry": true},
 "episodes": [{"index": 4, "key": "k", "first_index": 50, "frame_count": 9, "state": "stored",

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from robomind_assets.contract.robot import ROBOT
 from robomind_assets.contract.tables import ROW_ID
 from robomind_assets.lake.group import TableGroup
-from robomind_assets.lake.statistics import Moments
+from robomind_assets.lake.publish.statistics import Moments
 from robomind_assets.lake.version import open_version
 from robomind_assets_tests.support import (
     FRONT,

@@ -12,7 +12,7 @@ from pypaimon.benchmark.act import hdf5
 from pypaimon.benchmark.act import robomind_agilex as reference
 from torch.utils.data import ConcatDataset, default_collate
 
-from robomind_assets.source.sample import write_sample
+from robomind_assets.sample.tree import write_sample
 from robomind_assets.training import ActDataset
 from robomind_assets_tests.support import V1, ingest, publish, robomind, stock_rows
 

@@ -1,0 +1,1 @@
+"""From source files to changes of the tables, and checking the one against the other."""

@@ -1,0 +1,1 @@
+"""From the latest snapshots to a version."""

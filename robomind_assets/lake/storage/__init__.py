@@ -1,0 +1,1 @@
+"""Bytes: the store, the files of a Paimon table, and pypaimon itself."""

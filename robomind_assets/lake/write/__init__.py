@@ -1,0 +1,1 @@
+"""Changing the tables, and remembering why."""

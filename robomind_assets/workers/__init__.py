@@ -1,0 +1,1 @@
+"""Running one task a file: the pool, and its local and Ray back ends."""

@@ -1,0 +1,53 @@
+"""Runs the pipeline again and again, killing it one durable step later each time.
+
+Usage: crashing.py INPUT FOLDER [REPLACE_KEY]. The run that is killed at step N leaves FOLDER/N.
+It forks, so that each run is spared the imports.
+"""
+
+import itertools
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+from pypaimon.table.file_store_table import FileStoreTable
+
+from robomind_assets.ingest import transfer
+from robomind_assets.lake.storage import paimon
+from robomind_assets.pipeline.runs import INGEST, PUBLISH, materialize
+
+
+def die_at(fatal):
+    steps = itertools.count()
+
+    def around(function):
+        def wrapped(*args, **kwargs):
+            if next(steps) == fatal:
+                os.kill(os.getpid(), signal.SIGKILL)
+            function(*args, **kwargs)
+            if next(steps) == fatal:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        return wrapped
+
+    paimon.commit = around(paimon.commit)
+    FileStoreTable.create_tag = around(FileStoreTable.create_tag)
+
+
+def main(tree, folder, *replace):
+    transfer.CHUNK_EPISODES = 2
+    for step in itertools.count():
+        warehouse = shutil.copytree(Path(folder, "start"), Path(folder, str(step)))
+        if (child := os.fork()) == 0:
+            die_at(step)
+            options = {"executor": "local", "concurrency": 1, "replace": replace}
+            materialize(INGEST + PUBLISH, warehouse, tree, **options)
+            os._exit(0)
+        if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != -signal.SIGKILL:
+            print(step)
+            sys.exit(status)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
