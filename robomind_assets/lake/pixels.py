@@ -1,6 +1,9 @@
 """Stored image bytes as pixels."""
 
 import io
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import simplejpeg
@@ -10,6 +13,10 @@ from robomind_assets.contract.images import Layout, Shape, probe
 from robomind_assets.contract.robot import ROBOT
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import ImageError
+
+_PILLOW_ERRORS = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+_PNG_BIT_DEPTH, _PNG_INTERLACE = 24, 28
+"""Where these are in the file."""
 
 
 def decode_rgb_into(
@@ -23,12 +30,7 @@ def decode_rgb_into(
         # libjpeg scales by eighths as it decodes, which is quicker than not scaling.
         options = {"buffer": out} if layout.shape[:2] == (height, width) else {}
         order = "bgr" if is_swapped else "rgb"
-        try:
-            pixels = simplejpeg.decode_jpeg(
-                data, order, min_height=height, min_width=width, **options
-            )
-        except ValueError as error:
-            raise ImageError(f"it cannot be decoded ({error})") from error
+        pixels = _decode_jpeg(data, order, min_height=height, min_width=width, **options)
         if options:
             return
     else:
@@ -43,9 +45,13 @@ def decode_rgb_into(
 def decode_depth_into(out: Array, data: bytes, bare_shape: Shape | None = None) -> None:
     """Fill `out`, which is (height, width), with distances in the source's units."""
     layout = _layout(data, True, bare_shape)
-    height, width, _ = layout.shape
+    height, width, channels = layout.shape
     if layout.encoding == "bare":
         pixels = np.frombuffer(data, f"<u{len(data) // (height * width)}")
+    elif layout.encoding == "jpeg":  # Pillow would keep quiet about damage.
+        pixels = _decode_jpeg(data, "gray" if channels == 1 else "rgb")
+    elif channels > 1 and data[_PNG_BIT_DEPTH] == 16:
+        pixels = _first_16_bit_channel(data, layout.shape)
     else:
         pixels = _open(data, None)
     distances = pixels.reshape(height, width, -1)[..., 0]
@@ -59,11 +65,60 @@ def _layout(data: bytes, is_depth: bool, bare_shape: Shape | None) -> Layout:
     raise ImageError("it is empty, cut off or not an image")
 
 
+def _decode_jpeg(data: bytes, colorspace: str, **options: Any) -> Array:
+    """Strictly, because libjpeg's warnings are the only sign of damage in a JPEG's data."""
+    for unpadded in _without_padding(data):
+        with suppress(ValueError):
+            return simplejpeg.decode_jpeg(unpadded, colorspace, **options)
+    try:
+        return simplejpeg.decode_jpeg(data, colorspace, **options)
+    except ValueError as error:
+        raise ImageError(f"it cannot be decoded ({error})") from error
+
+
+def _without_padding(jpeg: bytes) -> Iterator[bytes]:
+    """What a JPEG may have been before a camera put zeros in front of its end marker.
+
+    libjpeg warns of those in the words that it has for damage, so the warning cannot be let pass.
+    """
+    end = jpeg.rfind(b"\xff\xd9")
+    if jpeg[end - 1] == 0:
+        body = jpeg[:end].rstrip(b"\0")
+        # The data's own last bytes can be zeros. Most first, so that a sound JPEG is decoded once.
+        for own in range(min(2, end - len(body)), -1, -1):
+            yield body + bytes(own) + jpeg[end:]
+
+
+def _first_16_bit_channel(png: bytes, shape: Shape) -> Array:
+    """Pillow keeps one byte of each value of such a PNG, but can be told which."""
+    height, width, channels = shape
+    compressed, at = [], 8
+    while at < len(png):
+        size = int.from_bytes(png[at : at + 4], "big")
+        if png[at + 4 : at + 8] == b"IDAT":
+            compressed.append(png[at + 8 : at + 8 + size])
+        at += size + 12
+
+    def unpacked(mode: str, raw_mode: str) -> Array:
+        arguments = (b"".join(compressed), "zip", raw_mode, png[_PNG_INTERLACE])
+        return np.asarray(Image.frombytes(mode, (width, height), *arguments))
+
+    try:
+        Image.open(io.BytesIO(png))  # It checks the header, and refuses a decompression bomb.
+        if channels == 2:  # The pixel's four bytes fit those of RGBA.
+            return unpacked("RGBA", "RGBA").view(">u2")[..., 0].astype(np.uint16)
+        mode = "RGBA"[:channels]
+        high, low = (unpacked(mode, f"{mode};16{order}")[..., 0] for order in "BL")
+    except _PILLOW_ERRORS as error:
+        raise ImageError(f"it cannot be decoded ({error})") from error
+    return high.astype(np.uint16) << 8 | low
+
+
 def _open(data: bytes, mode: str | None) -> Array:
     try:
         image = Image.open(io.BytesIO(data))
         return np.asarray(image.convert(mode) if mode else image)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except _PILLOW_ERRORS as error:
         raise ImageError(f"it cannot be decoded ({error})") from error
 
 
