@@ -1,19 +1,12 @@
 """`robomind label`."""
 
-import re
 from functools import partial
-from typing import TYPE_CHECKING
 
 import click
 
 from robomind_assets.cli import options
-from robomind_assets.errors import SettingError
-
-if TYPE_CHECKING:
-    from robomind_assets.lake.write.labels import Label
 
 _STATUSES = ("valid", "review", "invalid")
-_COLUMNS = ("episode_key", "task", "status", "frames", "reason")
 
 
 @click.command()
@@ -45,16 +38,18 @@ def label(
     as_json: bool,
 ) -> None:
     """Set the quality status of episodes or frames, for the next version."""
+    from robomind_assets.cli.label_sheet import parse_label, read_labels
     from robomind_assets.lake.group import TableGroup
     from robomind_assets.lake.write.labels import apply_labels
     from robomind_assets.lake.write.session import open_writer
 
     if sheet and not (episode_keys or tasks or status or frames or reason):
-        labels = _read_labels(sheet)
+        labels = read_labels(sheet)
     elif not sheet and status and (episode_keys or tasks):
         targets = [(key, "") for key in episode_keys] + [("", task) for task in tasks]
         labels = [
-            _parse("--frames", *target, status, frames or "", reason or "") for target in targets
+            parse_label("--frames", *target, status, frames or "", reason or "")
+            for target in targets
         ]
     else:
         raise click.UsageError("Give --status with episode keys or --task, or else only --csv.")
@@ -70,39 +65,3 @@ def label(
             f"Labelled {counts['episodes']:,} episodes and {counts['frames']:,} frames. "
             "Run `robomind publish` for a version that has them."
         )
-
-
-def _read_labels(path: str) -> list["Label"]:
-    from robomind_assets.source.sheets import read_sheet
-
-    labels = []
-    for where, cells in read_sheet(path, ["status"]):
-        # A misspelt `frames` would have the whole episode labelled.
-        if strange := [name for name in cells if name.startswith("frame") and name != "frames"]:
-            raise SettingError(f"{path} has the column {strange[0]}. Call it frames, as in 10:20.")
-        cells.setdefault("episode_key", cells.get("source_episode_key") or cells.get("episode", ""))
-        labels.append(_parse(where, *(cells.get(name, "") for name in _COLUMNS)))
-    return labels
-
-
-def _parse(where: str, key: str, task: str, status: str, frames: str, reason: str) -> "Label":
-    from robomind_assets.contract.tables import Quality
-    from robomind_assets.lake.write.labels import Label
-
-    if not (key or task):
-        raise SettingError(f"{where} has no episode_key and no task. Give one.")
-    if status.lower() not in _STATUSES:
-        raise SettingError(f"{where} has the status {status!r}. Use {', '.join(_STATUSES)}.")
-    span = re.fullmatch(r"\s*([0-9]{0,9})\s*:\s*([0-9]{0,9})\s*", frames)
-    if frames and not span:
-        raise SettingError(
-            f"{where} has the range {frames!r}. Write it as A:B, and in a spreadsheet keep that "
-            "column as text, or it becomes a time."
-        )
-    return Label(
-        Quality[status.upper()],
-        key=key or None,
-        task=None if key else task,
-        frames=slice(*(int(end) if end else None for end in span.groups())) if span else None,
-        reason=reason or None,
-    )

@@ -4,13 +4,18 @@ import csv
 import io
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple, TextIO
 
 from robomind_assets.errors import SettingError
 
-MAX_SHEET_BYTES = 64 * 2**20
+# A row and a reason for each of RoboMIND's 107,000 episodes come to about 12 MB.
+MAX_SHEET_BYTES = 16 * 2**20
+_MAX_TITLE_LINES = 100
 _SEPARATORS = ",;\t|"
 # A spreadsheet runs text that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -20,58 +25,68 @@ class SheetRow(NamedTuple):
     where: str
     """File and line, for messages."""
     cells: dict[str, str]
+    """Those with text, by lower-case column name. A third column without a name is `column 3`."""
 
 
-def read_sheet(path: str | os.PathLike[str], required: Collection[str]) -> list[SheetRow]:
-    """The rows below the header that has the required columns, by lower-case column name."""
+def read_sheet(path: str | os.PathLike[str], required: Collection[str]) -> Iterator[SheetRow]:
+    """The rows below the header that has the required columns."""
+    lines = io.TextIOWrapper(io.BytesIO(_read_bytes(path)), encoding="utf-8-sig")
     try:
-        if Path(path).expanduser().stat().st_size > MAX_SHEET_BYTES:
-            raise SettingError(f"{path} is over {MAX_SHEET_BYTES:,} bytes. Split it.")
-        text = Path(path).expanduser().read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise SettingError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        for number, line in enumerate(islice(lines, _MAX_TITLE_LINES), 1):
+            for separator in _SEPARATORS:
+                if set(required) <= set(header := _as_header(line, separator)):
+                    yield from _read_rows(str(path), lines, number, separator, header)
+                    return
     except UnicodeDecodeError as error:
         raise SettingError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-
-    lines = io.StringIO(text).readlines()
-    for at, line in enumerate(lines):
-        if not all(name.split("_")[0] in line.lower() for name in required):
-            continue
-        for separator in _SEPARATORS:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            header = ["_".join(cell.lower().replace("-", " ").split()) for cell in cells]
-            if set(required) <= set(header):
-                return _read_rows(str(path), lines, at + 1, separator, header)
     raise SettingError(f"{path} has no header row with the columns {', '.join(required)}. Add one.")
 
 
-def _read_rows(
-    path: str, lines: list[str], start: int, separator: str, header: list[str]
-) -> list[SheetRow]:
-    if repeated := {name for name in header if name and header.count(name) > 1}:
-        raise SettingError(f"{path} has the column {min(repeated)} twice. Remove one.")
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
-    rows = []
+def _read_bytes(path: str | os.PathLike[str]) -> bytes:
     try:
-        for raw_cells in reader:
-            cells = [_unguarded(cell.strip()) for cell in raw_cells]
+        # Path.expanduser raises for a name such as Excel's ~$labels.csv.
+        with Path(os.path.expanduser(path)).open("rb") as file:  # noqa: PTH111
+            data = file.read(MAX_SHEET_BYTES + 1)  # A pipe has no size to ask for.
+    except OSError as error:
+        raise SettingError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if len(data) > MAX_SHEET_BYTES:
+        raise SettingError(f"{path} is over {MAX_SHEET_BYTES >> 20} MiB. Split it.")
+    return data
+
+
+def _as_header(line: str, separator: str) -> list[str]:
+    if len(line) > csv.field_size_limit() or "\0" in line:  # `csv` would raise.
+        return []
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    names = ("_".join(cell.lower().replace("-", " ").split()) for cell in cells)
+    return [name or f"column {number}" for number, name in enumerate(names, 1)]
+
+
+def _read_rows(
+    path: str, lines: Iterable[str], start: int, separator: str, header: list[str]
+) -> Iterator[SheetRow]:
+    if repeated := [name for name, count in Counter(header).items() if count > 1]:
+        raise SettingError(f"{path} has the column {repeated[0]} twice. Remove one.")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for row in filter(any, reader):
+            texts = list(map(str.strip, row))
             where = f"{path}, line {start + reader.line_num}"
-            if any(cells[len(header) :]):
+            if any(texts[len(header) :]):
                 raise SettingError(
                     f"{where} has more cells than the header. Quote text that holds {separator!r}."
                 )
-            if any(cells):
-                cells += [""] * (len(header) - len(cells))
-                rows.append(SheetRow(where, dict(zip(header, cells, strict=False))))
+            pairs = zip(header, texts, strict=False)
+            if cells := {name: _unguarded(text) for name, text in pairs if text}:
+                yield SheetRow(where, cells)
     except csv.Error as error:
         raise SettingError(
             f"{path}, line {start + reader.line_num} is not CSV ({error}). Check its quotes."
         ) from error
-    return rows
 
 
 def _unguarded(cell: str) -> str:
-    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+    return cell[1:] if cell[0] == "'" and _FORMULA.match(cell) else cell
 
 
 def write_sheet(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -80,6 +95,8 @@ def write_sheet(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[obj
             return list(cell)
         return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
-    writer = csv.writer(file, lineterminator="\n")
+    # `csv` quotes text with a carriage return only if its lines end in one.
+    unix_lines = SimpleNamespace(write=lambda line: file.write(line[:-2] + "\n"))
+    writer = csv.writer(unix_lines, lineterminator="\r\n")
     writer.writerow(map(guarded, header))
     writer.writerows(map(guarded, row) for row in rows)

@@ -1,0 +1,52 @@
+import tracemalloc
+
+import pytest
+
+from robomind_assets.cli.label_sheet import read_labels
+from robomind_assets.errors import SettingError
+from robomind_assets.source.sheets import MAX_SHEET_BYTES
+
+
+def read(tmp_path, text):
+    (tmp_path / "l.csv").write_text(text)
+    return read_labels(str(tmp_path / "l.csv"))
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        ("start,end", "10,20"),
+        ("From,To", ",20"),
+        ("frame", "10"),
+        ("farmes", "10:20"),
+        ("range", "10 to 20"),
+        ("帧", "10-20"),
+        ("frames,stop", "10:,20"),
+        (",", "10:20,"),
+    ],
+)
+def test_a_range_under_another_heading_labels_nothing(tmp_path, columns, cells):
+    with pytest.raises(SettingError, match=r"line 2 has .* Put a range under frames"):
+        read(tmp_path, f"episode_key,status,{columns}\na,invalid,{cells}\n")
+
+
+def test_an_episode_under_another_heading_does_not_label_its_task(tmp_path):
+    with pytest.raises(SettingError, match="'3' under 'episode_index'"):
+        read(tmp_path, "episode_index,task,status\n3,cup,invalid\n")
+
+
+def test_row_numbers_notes_and_marked_columns_are_skipped(tmp_path):
+    (label,) = read(tmp_path, ",episode,status,frames,by,# score\n0,a,review,2:,Ann,7.5\n")
+    assert (label.key, label.status.name, label.frames) == ("a", "REVIEW", slice(2, None))
+
+
+def test_a_row_costs_little_more_than_its_label(tmp_path):
+    rows = 20_000
+    (sheet := tmp_path / "l.csv").write_text(f"episode,status{',' * 200}\n" + "abc,valid\n" * rows)
+    tracemalloc.start()
+    try:
+        assert len(read_labels(str(sheet))) == rows
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < MAX_SHEET_BYTES + 300 * rows
