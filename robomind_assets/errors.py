@@ -1,5 +1,12 @@
 """Errors that a user can act on. Each message is one line: what, why and what to do."""
 
+import re
+
+# Controls, what breaks or reorders a line, and the surrogates that stand for undecodable bytes.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
 
 class RobomindError(ValueError):
     """Base of every error that is the input's or the environment's fault, not a bug."""
@@ -54,3 +61,8 @@ def name_some(names: list[str], limit: int = 5) -> str:
     """The first few names, for a message that has to stay one line."""
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with whatever a terminal would act on shown as an escape."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

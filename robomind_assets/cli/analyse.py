@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from robomind_assets.cli import options
-from robomind_assets.errors import SettingError
+from robomind_assets.errors import SettingError, printable
 from robomind_assets.source.sheets import write_sheet
 
 _TABLE_ROWS = 1000
@@ -32,15 +32,29 @@ def sql(
 
     if as_csv and as_json:
         raise click.UsageError("Choose --csv or --json.")
-    header, rows = run_query(query, warehouse, tag, database)
-    if as_csv:
-        write_sheet(sys.stdout, header, rows)
-    elif as_json:
-        _print_records(header, rows)
-    else:
-        options.print_table(header, islice(rows, _TABLE_ROWS))
-        if list(islice(rows, 1)):
-            click.echo(f"These are the first {_TABLE_ROWS:,} rows. --csv gives all.", err=True)
+    show = _print_csv if as_csv else _print_records if as_json else _print_first_rows
+    try:
+        show(*run_query(query, warehouse, tag, database))
+    except SettingError as error:
+        # DuckDB points at the mistake on a line of its own.
+        raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from error
+
+
+def _print_first_rows(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    first = list(islice(rows, _TABLE_ROWS + 1))
+    options.print_table(header, first[:_TABLE_ROWS])
+    if first[_TABLE_ROWS:]:
+        click.echo(f"These are the first {_TABLE_ROWS:,} rows. --csv gives all.", err=True)
+
+
+def _print_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    def shown(row: Sequence[Any]) -> list[Any]:
+        """Only text needs it: `csv` writes bytes and nested values with their escapes."""
+        return [printable(cell) if isinstance(cell, str) else cell for cell in row]
+
+    if sys.stdout.isatty():
+        header, rows = shown(header), map(shown, rows)
+    write_sheet(sys.stdout, header, rows)
 
 
 def _print_records(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -65,8 +79,10 @@ def _print_records(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None
 @click.argument("source")
 @options.tag
 @options.database
-@click.option("--report", default="diagnostics.html", show_default=True, metavar="FILE")
-@click.option("--suggestions", metavar="FILE", help="Write outliers as a CSV for `robomind label`.")
+@click.option("--report", type=options.OutputPath(), default="diagnostics.html", show_default=True)
+@click.option(
+    "--suggestions", type=options.OutputPath(), help="Write outliers as a CSV for `robomind label`."
+)
 @click.option(
     "--worst", type=click.IntRange(0), default=10, show_default=True, help="How many to list."
 )
@@ -118,4 +134,4 @@ def _print_summary(summary: dict[str, Any]) -> None:
         ("episode", "task", "score", "why"),
         ((w["episode_key"], w["task"], f"{w['score']:.1f}", w["reason"]) for w in summary["worst"]),
     )
-    click.echo(f"\nReport: {summary['report']}")
+    click.echo(f"\nReport: {printable(summary['report'])}")

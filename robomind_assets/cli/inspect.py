@@ -76,7 +76,9 @@ def verify(
 @options.warehouse
 @options.tag
 @options.database
-@click.option("--output", metavar="FILE", help="A .png or .jpg file.  [default: EPISODE_KEY.png]")
+@click.option(
+    "--output", type=options.OutputPath(), help="A .png or .jpg file.  [default: EPISODE_KEY.png]"
+)
 @options.as_json
 def preview(
     episode_key: str,

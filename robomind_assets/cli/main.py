@@ -6,7 +6,7 @@ import click
 
 from robomind_assets import __version__, collector
 from robomind_assets.cli import analyse, ingest, inspect, label, sample, train
-from robomind_assets.errors import RobomindError
+from robomind_assets.errors import RobomindError, printable
 
 
 class _OneLineErrors(click.Group):
@@ -16,7 +16,7 @@ class _OneLineErrors(click.Group):
         except BrokenPipeError:
             raise
         except (RobomindError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(printable(str(error))) from error
 
 
 @click.group(cls=_OneLineErrors, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,6 +1,7 @@
 """Options and output that several commands share."""
 
 import json
+import os
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -8,6 +9,19 @@ from typing import Any
 import click
 
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.errors import printable
+
+
+class OutputPath(click.Path):
+    """Expands `~`, which a shell does not do in quotes or after `=`."""
+
+    def __init__(self, is_folder: bool = False) -> None:
+        super().__init__(file_okay=not is_folder, dir_okay=is_folder, readable=False)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        # Path.expanduser raises for a name that only starts with a tilde.
+        return super().convert(os.path.expanduser(value), param, ctx)  # noqa: PTH111
+
 
 warehouse = click.option(
     "--warehouse",
@@ -41,5 +55,10 @@ def print_json(result: object) -> None:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     from tabulate import tabulate
 
+    shown = [_printable_cells(row) for row in rows]
     # Without disable_numparse, an id such as 1729526366.00 would be shown as a number.
-    click.echo(tabulate(list(rows), header, disable_numparse=True))
+    click.echo(tabulate(shown, _printable_cells(header), disable_numparse=True))
+
+
+def _printable_cells(row: Sequence[Any]) -> list[str]:
+    return ["" if cell is None else printable(str(cell)) for cell in row]

@@ -13,7 +13,13 @@ from robomind_assets.errors import MissingExtraError
 @options.warehouse
 @options.tag
 @options.database
-@click.option("--output", required=True, metavar="DIR", help="Where the checkpoint goes.")
+@click.option(
+    "--output",
+    type=options.OutputPath(is_folder=True),
+    required=True,
+    metavar="DIR",
+    help="Where the checkpoint goes.",
+)
 @click.option(
     "--preset",
     type=click.Choice(["act", "small"]),
