@@ -48,8 +48,7 @@ def scan_lerobot(source: str) -> EpisodeBatch:
         meta = _Meta()
         rows = _read_with_datasets(str(folder), meta, "it is a v1 dataset")
     elif not folder.exists() and (hub := _HUB_ID.fullmatch(source)):
-        meta = _read_meta(_download_meta(hub[1], hub[2]))
-        rows = _read_with_datasets(hub[1], meta, "it is on the Hub", hub[2])
+        meta, rows = _read_from_hub(source, hub[1], hub[2])
     else:
         raise SettingError(
             f"{source} is not a warehouse, a LeRobot dataset or a Hub id. "
@@ -120,9 +119,31 @@ def _import_datasets() -> Any:
     return datasets
 
 
+def _read_from_hub(source: str, repo_id: str, revision: str | None) -> tuple[_Meta, pa.Table]:
+    """For a `source` that is no folder. Without `hf://` it may as well be a mistyped one."""
+    owner = Path(repo_id).parent
+    if not source.startswith("hf://") and owner.is_dir():
+        raise SettingError(
+            f"{source} does not exist, though the folder {owner} does. "
+            f"Check the path, or write hf://{source} for a Hub dataset."
+        )
+    try:
+        meta = _read_meta(_download_meta(repo_id, revision))
+        return meta, _read_with_datasets(repo_id, meta, "it is on the Hub", revision)
+    except MissingExtraError as error:
+        error.args = (f"{repo_id} is no folder here, so it is taken for a Hub id. {error}",)
+        raise
+    except OSError as error:
+        raise SettingError(
+            f"{repo_id} is no folder here, and the Hub did not give it ({type(error).__name__}). "
+            "Check the path, or the id and your connection."
+        ) from error
+
+
 def _download_meta(repo_id: str, revision: str | None) -> Path:
     _import_datasets()
     from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import HFValidationError
 
     wanted = ["meta/info.json", "meta/tasks.*"]
     try:
@@ -131,10 +152,9 @@ def _download_meta(repo_id: str, revision: str | None) -> Path:
                 repo_id, repo_type="dataset", revision=revision, allow_patterns=wanted
             )
         )
-    except OSError as error:
+    except HFValidationError as error:
         raise SettingError(
-            f"{repo_id} is no folder here, and the Hub did not give it ({type(error).__name__}). "
-            "Check the path, or the id and your connection."
+            f"{repo_id} is no folder here, and cannot be a Hub id. Check the path."
         ) from error
 
 

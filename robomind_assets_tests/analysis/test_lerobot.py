@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from robomind_assets.analysis import lerobot, scan_episodes
-from robomind_assets.errors import SourceError
+from robomind_assets.errors import MissingExtraError, SettingError, SourceError
 
 PICTURE = {"bytes": b"\xff" * 999, "path": None}
 
@@ -140,6 +140,22 @@ def test_a_hub_id_makes_the_real_call_which_is_served_from_a_folder(tmp_path, mo
     )
     local = scan_episodes(tmp_path / "hub/lab/cups")
     assert as_bytes(scan_episodes(source).episodes) == as_bytes(local.episodes)
+
+
+def test_a_mistyped_folder_is_not_taken_for_a_hub_id(tmp_path, monkeypatch):
+    (tmp_path / "data").mkdir()
+    monkeypatch.chdir(tmp_path)
+    for source, cause in (
+        ("data/warehous", "does not exist, though the folder data does"),
+        ("hf://data/warehous", "no folder here, and the Hub did not give it"),
+        ("dta/warehouse", "no folder here, and the Hub did not give it"),
+        ("dta/ware--house", "no folder here, and cannot be a Hub id"),
+    ):
+        with pytest.raises(SettingError, match=cause):
+            scan_episodes(source)
+    monkeypatch.setitem(sys.modules, "datasets", None)
+    with pytest.raises(MissingExtraError, match=r"no folder here.*pip install"):
+        scan_episodes("dta/warehouse")
 
 
 @pytest.mark.parametrize(
