@@ -13,30 +13,41 @@ from robomind_assets.training.loss_plot import plot_losses
 
 _STATE = "training_state.pt"
 PROVENANCE = "robomind.json"
+_UNFINISHED, _FINISHED = ".unfinished", ".finished"
 
 
 def load_state(folder: Path, resume: bool) -> dict[str, Any] | None:
     """The state to resume from, or None for a new run."""
-    if not resume:
-        if folder.exists() and any(folder.iterdir()):
-            raise SettingError(f"{folder} is not empty. Add --resume, or choose another --output.")
-        return None
-    if not (folder / _STATE).exists():
+    _move_into_place(folder)
+    if (folder / _STATE).exists():
+        if not resume:
+            raise SettingError(f"{folder} holds a run. Add --resume, or choose another --output.")
+        return torch.load(folder / _STATE, map_location="cpu", weights_only=True)
+    if folder.exists() and any(path.name != _UNFINISHED for path in folder.iterdir()):
+        raise SettingError(f"{folder} is not empty, and holds no run. Choose another --output.")
+    if resume:
         raise SettingError(f"{folder} has no run to resume. Start one without --resume.")
-    return torch.load(folder / _STATE, map_location="cpu", weights_only=True)
+    return None
 
 
 def save_checkpoint(
     folder: Path, state: dict[str, Any], save_policy: Callable[[Path], None]
 ) -> None:
-    """Each file is replaced whole, and resuming needs only one, so a kill loses no earlier save."""
-    unfinished = folder / ".unfinished"
-    unfinished.mkdir(parents=True, exist_ok=True)
+    """One rename makes it count. After a kill, the next start has all of this save or the last."""
+    unfinished = folder / _UNFINISHED
+    shutil.rmtree(unfinished, ignore_errors=True)
+    unfinished.mkdir(parents=True)
     save_policy(unfinished)
     torch.save(state, unfinished / _STATE)
     (unfinished / PROVENANCE).write_text(json.dumps(state["provenance"], indent=2))
     (unfinished / "losses.json").write_text(json.dumps(state["losses"]))
     plot_losses(state["losses"]).save(unfinished / "loss.png")
-    for file in sorted(unfinished.iterdir(), key=lambda file: file.name != _STATE):
-        file.replace(folder / file.name)
-    shutil.rmtree(unfinished)
+    unfinished.rename(folder / _FINISHED)
+    _move_into_place(folder)
+
+
+def _move_into_place(folder: Path) -> None:
+    if (finished := folder / _FINISHED).is_dir():
+        for file in sorted(finished.iterdir()):
+            file.replace(folder / file.name)
+        finished.rmdir()
