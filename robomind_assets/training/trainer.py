@@ -111,6 +111,11 @@ def shuffled_batches(samples: int, batch_size: int, seed: int, start: int) -> It
         yield list(islice(indices, batch_size))
 
 
+def step_seed(seed: int, step: int) -> int:
+    """Both mixed into 32 bits, since torch's CPU generator drops the rest."""
+    return int(np.random.SeedSequence(seed, spawn_key=(step,)).generate_state(1)[0])
+
+
 class _Run:
     def __init__(
         self,
@@ -189,7 +194,7 @@ class _Run:
     def _take_step(self, batch: dict[str, Any]) -> float:
         self.step += 1
         # Seeded by step, so that dropout and the latent do not depend on where a run was resumed.
-        torch.manual_seed(self._settings.seed * 2**32 + self.step)
+        torch.manual_seed(step_seed(self._settings.seed, self.step))
         self.policy.train()
         loss, parts = self.policy(policy_inputs(batch, self.data, self.device))
         if not np.isfinite(value := loss.item()):

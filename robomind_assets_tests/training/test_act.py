@@ -96,6 +96,14 @@ def test_a_resumed_run_takes_the_steps_of_an_unbroken_one(trained, data, tmp_pat
     assert losses(output)["train"] == losses(trained)["train"][:6]
 
 
+def test_each_seed_and_step_has_its_own_dropout():
+    from robomind_assets.training.trainer import step_seed
+
+    seeds = [step_seed(seed, step) for seed in (0, 1, 2**31 - 1) for step in (1, 2, 3)]
+    draws = {torch.rand(1, generator=torch.Generator().manual_seed(s)).item() for s in seeds}
+    assert len(draws) == len(seeds)
+
+
 def test_the_usual_settings_are_acts(data, tmp_path):
     train(data / "warehouse", tmp_path / "run", "--steps", 1, "--no-pretrained")
     config = json.loads((tmp_path / "run/config.json").read_text())
