@@ -2,11 +2,13 @@
 
 import operator
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import torch
+from numpy.typing import DTypeLike
 from torch.utils.data import Dataset
 
 from robomind_assets.contract.defaults import DATABASE
@@ -17,13 +19,18 @@ from robomind_assets.errors import ImageError, NoSamplesError, SettingError, nam
 from robomind_assets.lake.images import ImageStore
 from robomind_assets.lake.pixels import decode_depth_into, decode_rgb_into
 from robomind_assets.lake.version import Episode, Version, open_version
-from robomind_assets.training.batches import Batch, Sample
-from robomind_assets.training.buffers import BufferPool
+from robomind_assets.training.batches import Columns, Sample, rows_of, samples_of
+from robomind_assets.training.buffers import batch_buffer, private_buffer
 from robomind_assets.training.normalization import read_normalizations
+from robomind_assets.training.sharing import SharedArray
 from robomind_assets.training.timeline import load_timeline
 
+_Allocate = Callable[[tuple[int, ...], DTypeLike], Array]
+_Place = tuple[Episode, int, int]
+"""An episode, a frame of it and that frame's row id."""
 
-class ActDataset(Dataset[Sample]):
+
+class ActDataset(Dataset[dict[str, Any]]):
     """Windows of one version, by episode and then frame. Later writes do not change it.
 
     Args:
@@ -63,7 +70,6 @@ class ActDataset(Dataset[Sample]):
         self.group_id: str = version.info["group_id"]
         self.horizon, self.color_order = horizon, color_order
         self._float_images = float_images
-        self._pool = BufferPool()
         self._cameras = _choose_cameras(ROBOT.rgb_cameras, cameras)
         self._depth_cameras = _choose_cameras(ROBOT.depth_cameras, cameras if depth else ())
         self.cameras = tuple(camera.name for camera in self._cameras)
@@ -76,40 +82,33 @@ class ActDataset(Dataset[Sample]):
         self._timeline = load_timeline(
             frames, self.episodes, self.state_normalization, self.action_normalization
         )
-        self._anchors = (self._timeline.reach >= (1 if pad else horizon)).nonzero()[:, 0]
-        if not len(self._anchors):
+        anchors = np.flatnonzero(self._timeline.reach.array >= (1 if pad else horizon))
+        self._anchors = SharedArray(anchors)
+        if not len(anchors):
             raise NoSamplesError(
                 f"No {split} episode of {self.tag} has {1 if pad else horizon} valid frames "
                 "in a row. Shorten the horizon, or keep padded windows."
             )
         columns = {camera.column for camera in self._cameras + self._depth_cameras}
         self._images = ImageStore(
-            (file for file in frames.blob_files() if file.column in columns),
-            lambda count: torch.zeros(count, dtype=torch.int64).share_memory_(),
+            (file for file in frames.blob_files() if file.column in columns), SharedArray.zeros
         )
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        # After a plain pickle. Moving it later would pull the memory from under NumPy's view.
-        self._images.offset_table.share_memory_()
-
     def __len__(self) -> int:
-        return len(self._anchors)
+        return len(self._anchors.array)
 
-    def __getitem__(self, index: int) -> Sample:
-        (sample,) = self._load([index])
-        sample.batch = None  # The user may keep it, so a batch made of it has to be a copy.
-        return sample
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return rows_of(self._load([index], private_buffer))[0]
 
-    def __getitems__(self, indices: Sequence[int]) -> list[Sample]:
+    def __getitems__(self, indices: Sequence[int]) -> list[Sample] | list[dict[str, Any]]:
         """A DataLoader calls this instead, which must not skip a subclass's augmentation."""
         if type(self).__getitem__ is not ActDataset.__getitem__:
             return [self[index] for index in indices]
-        return self._load(indices)
+        return samples_of(partial(self._load, list(indices), batch_buffer), len(indices))
 
-    def _load(self, indices: Sequence[int]) -> list[Sample]:
-        starts, qpos, action, row_ids, reach = (tensor.numpy() for tensor in self._timeline)
-        slots = self._anchors.numpy()[list(map(operator.index, indices))]
+    def _load(self, indices: Sequence[int], allocate: _Allocate) -> Columns:
+        starts, qpos, action, row_ids, reach = (shared.array for shared in self._timeline)
+        slots = self._anchors.array[list(map(operator.index, indices))]
         owners = np.searchsorted(starts, slots, "right") - 1
         episodes = [self.episodes[owner] for owner in owners]
         frames = slots - starts[owners]
@@ -121,35 +120,32 @@ class ActDataset(Dataset[Sample]):
             # Padding repeats the last action, as LeRobot's does.
             "action": torch.from_numpy(action[slots[:, None] + np.minimum(steps, last)]),
             "is_pad": torch.from_numpy(steps > last),
-            "images": self._colour(places).permute(0, 1, 4, 2, 3),
+            "images": self._colour(places, allocate).permute(0, 1, 4, 2, 3),
             "episode_id": [episode.source_episode_key for episode in episodes],
             "episode_index": torch.tensor([episode.episode_index for episode in episodes]),
             "frame_index": torch.from_numpy(frames),
         }
-        batch = Batch(columns | ({"depth": self._depth(places)} if self._depth_cameras else {}))
-        batch.pool = self._pool
-        return batch.split()
+        return columns | ({"depth": self._depth(places, allocate)} if self._depth_cameras else {})
 
-    def _colour(self, places: list[tuple[Episode, int, int]]) -> torch.Tensor:
-        dtype = torch.float32 if self._float_images else torch.uint8
-        images = self._pool.take((len(places), len(self._cameras), *self.size, 3), dtype)
+    def _colour(self, places: list[_Place], allocate: _Allocate) -> torch.Tensor:
+        dtype = np.float32 if self._float_images else np.uint8
+        images = allocate((len(places), len(self._cameras), *self.size, 3), dtype)
         scratch = np.empty((*self.size, 3), np.uint8)
-        for place, slots in zip(places, images.numpy(), strict=True):
+        for place, slots in zip(places, images, strict=True):
             for camera, slot in zip(self._cameras, slots, strict=True):
                 self._decode(camera, place, scratch if self._float_images else slot)
                 if self._float_images:
                     np.divide(scratch, 255, out=slot, dtype=np.float32)
-        return images
+        return torch.from_numpy(images)
 
-    def _depth(self, places: list[tuple[Episode, int, int]]) -> torch.Tensor:
-        shape = (len(places), len(self._depth_cameras), *self._depth_size)
-        depth = self._pool.take(shape, torch.float32)
-        for place, slots in zip(places, depth.numpy(), strict=True):
+    def _depth(self, places: list[_Place], allocate: _Allocate) -> torch.Tensor:
+        depth = allocate((len(places), len(self._depth_cameras), *self._depth_size), np.float32)
+        for place, slots in zip(places, depth, strict=True):
             for camera, slot in zip(self._depth_cameras, slots, strict=True):
                 self._decode(camera, place, slot)
-        return depth
+        return torch.from_numpy(depth)
 
-    def _decode(self, camera: Camera, place: tuple[Episode, int, int], out: Array) -> None:
+    def _decode(self, camera: Camera, place: _Place, out: Array) -> None:
         episode, frame, row_id = place
         try:
             data = self._images.read(camera.column, row_id)

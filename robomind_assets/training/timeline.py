@@ -12,20 +12,17 @@ from robomind_assets.contract.vectors import Array, side_by_side, to_matrix
 from robomind_assets.lake.table import Table
 from robomind_assets.lake.version import Episode, scan_frames
 from robomind_assets.training.normalization import Normalization
+from robomind_assets.training.sharing import SharedArray
 
 
 class Timeline(NamedTuple):
-    """A slot for each frame, and an unusable one after each episode, which ends its windows.
+    """A slot for each frame, and an unusable one after each episode, which ends its windows."""
 
-    These are tensors so that workers share them: forked ones by copy-on-write, and spawned ones
-    because torch moves a tensor to shared memory when it sends it.
-    """
-
-    episode_starts: torch.Tensor
-    qpos: torch.Tensor
-    action: torch.Tensor
-    row_ids: torch.Tensor
-    reach: torch.Tensor
+    episode_starts: SharedArray
+    qpos: SharedArray
+    action: SharedArray
+    row_ids: SharedArray
+    reach: SharedArray
     """How many usable frames there are from this one on, without a break."""
 
 
@@ -47,7 +44,7 @@ def load_timeline(
         actions[slots] = scaled = action.normalize(torch.tensor(to_matrix(rows[ACTION]))).numpy()
         row_ids[slots] = ids
         usable[slots] = (quality == Quality.VALID) & np.isfinite(scaled + scaled_states).all(axis=1)
-    return Timeline(*map(torch.from_numpy, (starts, qpos, actions, row_ids, reach_of(usable))))
+    return Timeline(*map(SharedArray, (starts, qpos, actions, row_ids, reach_of(usable))))
 
 
 def reach_of(usable: Array) -> Array:

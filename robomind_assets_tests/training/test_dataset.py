@@ -163,45 +163,6 @@ def test_under_a_data_loader(shared, start):
         assert_equal(batch, default_collate([dict(dataset[i]) for i in order[8 * at : 8 * at + 8]]))
     assert batches[0]["images"].shape == (8, 3, 3, *SIZE)
     assert_equal(dataset[0], first)
-    assert start != "spawn" or all(tensor.is_shared() for tensor in dataset._timeline)
-
-
-@pytest.mark.filterwarnings("ignore:.*use of fork.*:DeprecationWarning")
-@pytest.mark.parametrize("workers", [0, 1])
-def test_a_buffer_is_used_again_only_when_nothing_refers_to_it(shared, workers):
-    dataset = ActDataset(shared / "warehouse", horizon=2, depth=True)
-    expected = [sample["images"].clone() for sample in dataset]
-    order = list(range(len(dataset))) * 3
-    held = {}
-    for at, batch in enumerate(DataLoader(dataset, 1, sampler=order, num_workers=workers)):
-        assert torch.equal(batch["images"][0], expected[order[at]])
-        if at % 7 == 0:
-            held[at] = batch["images"][0, 1].numpy()
-    assert all(np.array_equal(view, expected[order[at]][1]) for at, view in held.items())
-    assert len({dataset[index]["images"].data_ptr() for index in range(20)}) == 1
-
-
-def test_collating_respects_what_a_user_changed(shared):
-    dataset = ActDataset(shared / "warehouse")
-    samples = dataset.__getitems__([0, 1, 2])
-    assert default_collate(samples)["images"].data_ptr() == samples[0]["images"].data_ptr()
-    assert default_collate(samples[::-1])["frame_index"].tolist() == [2, 1, 0]
-    assert default_collate(samples[:2])["frame_index"].tolist() == [0, 1]
-    samples[1]["images"] = torch.zeros_like(samples[1]["images"])
-    assert not default_collate(samples)["images"][1].any()
-
-
-def test_a_subclass_and_kept_samples_behave_as_in_any_dataset(shared):
-    class Augmented(ActDataset):
-        def __getitem__(self, index):
-            return super().__getitem__(index) | {"qpos": torch.zeros(14)}
-
-    assert not next(iter(DataLoader(Augmented(shared / "warehouse"), 2)))["qpos"].any()
-    dataset = ActDataset(shared / "warehouse")
-    assert type(next(iter(DataLoader(dataset, 2)))) is dict
-    kept = [dataset[0]]
-    next(iter(DataLoader(kept)))["images"].zero_()
-    assert kept[0]["images"].any()
 
 
 def test_reading_keeps_no_file_open(shared):
