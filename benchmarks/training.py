@@ -17,7 +17,7 @@ from torch.utils.data import ConcatDataset, DataLoader, Dataset, RandomSampler
 import robomind_assets
 from benchmarks.corpora import LARGE, MANY, kept, tree_of
 from benchmarks.measure import Places, Target, scratch, show, warm
-from robomind_assets.contract.robot import ROBOT
+from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.training import ActDataset
 
 BATCH, HORIZON = 8, 100
@@ -31,7 +31,7 @@ class _OnlyDecoding(Dataset):
         self._frames = []
         for path in paths[:8]:
             with h5py.File(path) as file:
-                columns = [file[camera.dataset][::8] for camera in ROBOT.rgb_cameras]
+                columns = [file[camera.dataset][::8] for camera in AGILEX.rgb_cameras]
             self._frames += zip(*columns, strict=True)
         self._buffer = np.empty_like(simplejpeg.decode_jpeg(self._frames[0][0]))
 

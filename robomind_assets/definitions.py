@@ -2,14 +2,13 @@
 
 from robomind_assets import collector
 
-collector.relax()
+with collector.relaxed():
+    import dagster as dg
 
-import dagster as dg
-
-from robomind_assets.pipeline import automation, jobs
-from robomind_assets.pipeline.assets import ASSETS
-from robomind_assets.pipeline.checks import CHECKS
-from robomind_assets.pipeline.diagnosis_job import diagnose_version
+    from robomind_assets.pipeline import automation, jobs
+    from robomind_assets.pipeline.assets import ASSETS
+    from robomind_assets.pipeline.checks import CHECKS
+    from robomind_assets.pipeline.diagnosis_job import diagnose_version
 
 defs = dg.Definitions(
     assets=ASSETS,

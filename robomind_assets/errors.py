@@ -1,6 +1,7 @@
 """Errors that a user can act on. Each message is one line: what, why and what to do."""
 
 import re
+from collections.abc import Iterator
 
 # Controls, what breaks or reorders a line, and the surrogates that stand for undecodable bytes.
 _UNPRINTABLE = re.compile(
@@ -39,6 +40,13 @@ class WarehouseError(RobomindError):
 class DamageError(WarehouseError):
     """One of the warehouse's files is missing, or no longer holds what was written."""
 
+    def __init__(self, damage: str, remedy: str) -> None:
+        super().__init__(damage, remedy)
+        self.damage = damage
+
+    def __str__(self) -> str:
+        return "{}. {}.".format(*self.args)
+
 
 class PublicationError(RobomindError):
     """The tables cannot be published as they stand."""
@@ -55,6 +63,13 @@ class MissingExtraError(RobomindError, ImportError):
         super().__init__(
             f"This needs the {extra!r} extra. In the checkout, run: pip install '.[{extra}]'"
         )
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, and then whatever each was raised from."""
+    while error:
+        yield error
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
 
 
 def name_some(names: list[str], limit: int = 5) -> str:

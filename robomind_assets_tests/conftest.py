@@ -17,6 +17,13 @@ os.environ.update(DAGSTER_DISABLE_TELEMETRY="1", HF_HUB_OFFLINE="1", HF_HUB_DISA
 
 def pytest_addoption(parser):
     parser.addoption(
+        "--life-stories",
+        type=int,
+        default=8,
+        metavar="N",
+        help="How many warehouses the state machine puts through their lives.",
+    )
+    parser.addoption(
         "--robomind-agilex-input",
         metavar="DIR",
         help="Compare with pypaimon's importer on this downloaded tree, not on a generated one.",

@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -12,19 +13,25 @@ import h5py
 import numpy as np
 import pyarrow as pa
 import pypaimon.multimodal
+import pytest
 from click.testing import CliRunner
+from pypaimon import CatalogFactory
+from pypaimon.schema.data_types import PyarrowFieldParser
+from pypaimon.schema.schema_change import SchemaChange
 
 from robomind_assets.cli.main import main
-from robomind_assets.contract.robot import ROBOT
+from robomind_assets.contract.field_maps import AGILEX
+from robomind_assets.lake.storage.commits import Commit
 from robomind_assets.pipeline.runs import INGEST, PUBLISH, materialize
 from robomind_assets.sample.tree import write_sample
 
 PROJECT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 SIZE = (24, 32)
-FRONT, DEPTH = ROBOT.rgb_cameras[0], ROBOT.depth_cameras[0]
+FRONT, DEPTH = AGILEX.rgb_cameras[0], AGILEX.depth_cameras[0]
+VECTOR_DATASETS = [vector.dataset for vector in AGILEX.vectors]
 TRAIN = "task/success_episodes/train"
-V1, V2, V3 = (f"{ROBOT.default_tag_prefix}{number}" for number in (1, 2, 3))
+V1, V2, V3 = (f"{AGILEX.default_tag_prefix}{number}" for number in (1, 2, 3))
 _seeds = count(1)
 
 
@@ -126,13 +133,43 @@ def stock_update(warehouse, role, index, /, **values):
     key = "index" if role == "frame" else "episode_index"
     rows = stock_rows(warehouse, role, columns=[key, "_ROW_ID"])
     row_id = next(row["_ROW_ID"] for row in rows if row[key] == index)
-    schema = stock_arrow(warehouse, role).schema
+    schema = stock_arrow(warehouse, role, columns=[key, *values]).schema
     columns = {name: pa.array([value], schema.field(name).type) for name, value in values.items()}
     builder = stock_table(warehouse, role).raw_table.new_batch_write_builder()
     update = builder.new_update().with_update_type(list(values))
     builder.new_commit().commit(
         update.update_by_arrow_with_row_id(pa.table({"_ROW_ID": [row_id], **columns}))
     )
+
+
+def stock_add_column(warehouse, role, name, kind):
+    catalog = CatalogFactory.create({"warehouse": str(warehouse)})
+    change = SchemaChange.add_column(name, PyarrowFieldParser.to_paimon_type(kind, True))
+    catalog.alter_table(f"robomind.agilex__{role}", [change], False)
+
+
+def label(warehouse, *arguments, fails=False):
+    return robomind("label", "--warehouse", warehouse, *arguments, fails=fails)
+
+
+def verify(warehouse, *options, fails=False):
+    return json.loads(robomind("verify", "--warehouse", warehouse, *options, fails=fails).stdout)
+
+
+def move(path, folder):
+    """Move a recording's id folder into another."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return Path(shutil.move(path.parent.parent, folder)) / "data/trajectory.hdf5"
+
+
+def frames_of(warehouse, key, tag=None):
+    return [row for row in stock_rows(warehouse, "frame", tag) if row["episode_id"] == key]
+
+
+def flip_bit(path, at, bit=0):
+    data = bytearray(path.read_bytes())
+    data[at % len(data)] ^= 1 << bit
+    path.write_bytes(data)
 
 
 def contents(warehouse, tag=None):
@@ -154,6 +191,27 @@ def flip_image_byte(warehouse, image):
             path.write_bytes(data)
             return
     raise AssertionError("no blob file holds that image")
+
+
+def uploads(warehouse):
+    return list(warehouse.glob("*/agilex__frame/bucket-0/*.blob"))
+
+
+@contextmanager
+def interrupting(role=None, after=0, is_made=False):
+    """Ctrl-C at a commit to this table, or to any, once `after` of them have passed."""
+    make, commits = Commit.make, count()
+
+    def interrupted(commit, *args, **kwargs):
+        is_fatal = commit.table_name.endswith(role or "") and next(commits) == after
+        if is_made or not is_fatal:
+            make(commit, *args, **kwargs)
+        if is_fatal:
+            raise KeyboardInterrupt
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Commit, "make", interrupted)
+        yield
 
 
 def wait_for(condition, seconds=120):

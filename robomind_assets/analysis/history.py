@@ -5,6 +5,7 @@ from typing import Any
 
 from robomind_assets.analysis.summary import normalization_shift
 from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.table import Block
 from robomind_assets.lake.version import Version, list_versions
 
 _COMPARED = ("episode_index", "quality_status", "split", "success")
@@ -12,17 +13,17 @@ _COMPARED = ("episode_index", "quality_status", "split", "success")
 
 def version_history(group: TableGroup) -> Iterator[dict[str, Any]]:
     """Oldest first."""
-    group.raw("episode")  # An error, not an empty list, if this is no warehouse.
+    group.require()  # An error, not an empty list, if this is no warehouse.
     previous: Version | None = None
-    before: dict[tuple[object, ...], set[tuple[Any, ...]]] = {}
+    before: dict[Block, set[tuple[Any, ...]]] = {}
     for version in reversed(list(list_versions(group))):
-        # Versions share most of their file groups, and only the others can differ.
+        # Versions share most of their blocks, and only the others can differ.
         table = version.tables["episode"]
         now = {}
-        for part in table.groups:
-            known = before.get(part.identity)
-            columns = () if known else table.read_group(part, _COMPARED).to_pydict().values()
-            now[part.identity] = known or set(zip(*columns, strict=True))
+        for block in table.blocks:
+            known = before.get(block)
+            columns = () if known else table.read_block(block, _COMPARED).to_pydict().values()
+            now[block] = known or set(zip(*columns, strict=True))
         came = set().union(*(now[key] for key in now.keys() - before.keys()))
         went = set().union(*(before[key] for key in before.keys() - now.keys()))
         came_indices, went_indices = (

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from robomind_assets.analysis.summary import quality_name
-from robomind_assets.contract.robot import ROBOT, Camera
-from robomind_assets.contract.tables import ROW_ID, Quality
+from robomind_assets.contract.robot import Camera, Robot
+from robomind_assets.contract.tables import ROW_ID, Quality, quality_name
 from robomind_assets.contract.vectors import Array, side_by_side
 from robomind_assets.errors import ImageError, WarehouseError
+from robomind_assets.lake.episodes import Episode
 from robomind_assets.lake.frames import frames_by_episode
 from robomind_assets.lake.images import ImageStore
 from robomind_assets.lake.pixels import decode_depth_into, decode_rgb_into
-from robomind_assets.lake.version import Episode, Version
+from robomind_assets.lake.version import Version
 
 _TILE = (160, 120)
 _MOMENTS = 8
@@ -26,12 +26,14 @@ _FLAGS = {Quality.REVIEW: (255, 224, 130), Quality.INVALID: (255, 170, 170)}
 _NEAR, _MIDWAY, _FAR = (253, 231, 37), (33, 145, 140), (68, 1, 84)
 
 
-def _tile(store: ImageStore, episode: Episode, camera: Camera, row_id: int) -> Image.Image:
+def _tile(
+    robot: Robot, store: ImageStore, episode: Episode, camera: Camera, row_id: int
+) -> Image.Image:
     pixels, depth = np.empty((*_TILE[::-1], 3), np.uint8), np.empty(_TILE[::-1])
     try:
         data, shape = store.read(camera.column, row_id), episode.bare_shape(camera.column)
         if not camera.is_depth:
-            decode_rgb_into(pixels, data, shape)
+            decode_rgb_into(robot, pixels, data, shape)
             return Image.fromarray(pixels)
         decode_depth_into(depth, data, shape)
     except ImageError:
@@ -59,21 +61,24 @@ def contact_sheet(version: Version, episodes: int = 5) -> Image.Image:
     """The colour cameras, halfway through a few episodes."""
     chosen = [version.episodes[at] for at in _spread(len(version.episodes), episodes)]
     by_index = {episode.episode_index: episode for episode in chosen}
-    frames = version.tables["frame"]
+    robot, frames = version.robot, version.tables["frame"]
     counts = {index: episode.frame_count for index, episode in by_index.items()}
     middles = [
         (by_index[index], rows[ROW_ID][len(rows) // 2].as_py())
         for index, rows in frames_by_episode(frames, counts, [ROW_ID])
     ]
     store = frames.images()
-    tiles = [[_tile(store, e, camera, row) for e, row in middles] for camera in ROBOT.rgb_cameras]
+    tiles = [
+        [_tile(robot, store, e, camera, row) for e, row in middles] for camera in robot.rgb_cameras
+    ]
     return _grid(tiles, len(middles))
 
 
 def preview_episode(version: Version, key: str) -> Image.Image:
     """The cameras over time, above each joint's master and puppet traces."""
-    episode, frames = version.episode(key), version.tables["frame"]
-    columns = [ROW_ID, "quality_status", *ROBOT.action_columns, *ROBOT.state_columns]
+    robot, episode, frames = version.robot, version.episode(key), version.tables["frame"]
+    lines = -(-robot.action_width // 2)
+    columns = [ROW_ID, "quality_status", *robot.action_columns, *robot.state_columns]
     found = dict(frames_by_episode(frames, {episode.episode_index: episode.frame_count}, columns))
     if not found:
         raise WarehouseError(
@@ -85,11 +90,11 @@ def preview_episode(version: Version, key: str) -> Image.Image:
     store, moments = frames.images(), _spread(len(rows), _MOMENTS)
     row_ids = rows[ROW_ID].to_numpy()[moments].tolist()
     sheet = _grid(
-        [[_tile(store, episode, c, row) for row in row_ids] for c in ROBOT.cameras], _MOMENTS
+        [[_tile(robot, store, episode, c, row) for row in row_ids] for c in robot.cameras], _MOMENTS
     )
     top, font = 72, ImageFont.load_default(13)
     traces_top = top + sheet.height + 44
-    height = traces_top + ROBOT.vector_width * _TRACE_HEIGHT + 28
+    height = traces_top + lines * _TRACE_HEIGHT + 28
     picture = Image.new("RGB", (_MARGIN + sheet.width + 16, height), _PAPER)
     picture.paste(sheet, (_MARGIN, top))
     pen = ImageDraw.Draw(picture)
@@ -103,7 +108,7 @@ def preview_episode(version: Version, key: str) -> Image.Image:
     for x, at in enumerate(moments):
         flag = f" ({quality_name(quality[at])})" if quality[at] else ""
         pen.text((_MARGIN + x * (_TILE[0] + _GAP), top - 17), f"frame {numbers[at]}{flag}", _INK)
-    for y, camera in enumerate(ROBOT.cameras):
+    for y, camera in enumerate(robot.cameras):
         name = camera.name.replace("_", " ") + ("\ndepth" if camera.is_depth else "")
         pen.text((12, top + y * (_TILE[1] + _GAP) + 48), name, _INK)
     legend = {"master": _MASTER, "puppet": _PUPPET} | {q.name.lower(): c for q, c in _FLAGS.items()}
@@ -112,10 +117,10 @@ def preview_episode(version: Version, key: str) -> Image.Image:
         pen.rectangle((left, y + 3, left + 14, y + 13), colour)
         pen.text((left + 20, y), name, _INK)
 
-    master, puppet = (side_by_side(rows, c) for c in (ROBOT.action_columns, ROBOT.state_columns))
+    master, puppet = (side_by_side(rows, c) for c in (robot.action_columns, robot.state_columns))
     panel_width = (sheet.width - _MARGIN) // 2
-    for joint, name in enumerate(ROBOT.joint_names):
-        side, line = divmod(joint, ROBOT.vector_width)
+    for joint, name in enumerate(robot.action_names):
+        side, line = divmod(joint, lines)
         left, y = _MARGIN + side * (panel_width + _MARGIN), traces_top + line * _TRACE_HEIGHT
         per_frame = panel_width / episode.frame_count
         xs = left + numbers * per_frame
@@ -125,7 +130,7 @@ def preview_episode(version: Version, key: str) -> Image.Image:
             pen.rectangle((x, y, x + max(1, per_frame), y + _TRACE_HEIGHT), colour)
         pen.rectangle((left, y, left + panel_width, y + _TRACE_HEIGHT), outline=_RULE)
         _draw_traces(pen, xs, y, np.stack([master[:, joint], puppet[:, joint]]))
-        if line == ROBOT.vector_width - 1:
+        if line == lines - 1:
             pen.text((left, y + _TRACE_HEIGHT + 4), "frame 0", _INK)
             end = (left + panel_width, y + _TRACE_HEIGHT + 4)
             pen.text(end, str(episode.frame_count - 1), _INK, anchor="ra")

@@ -10,7 +10,7 @@ import pyarrow as pa
 from robomind_assets.analysis.batch import EpisodeArrays, EpisodeBatch
 from robomind_assets.analysis.lerobot import scan_lerobot
 from robomind_assets.contract.defaults import DATABASE
-from robomind_assets.contract.robot import ROBOT
+from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import ACTION
 from robomind_assets.contract.vectors import side_by_side, to_matrix
 from robomind_assets.errors import SettingError
@@ -28,16 +28,18 @@ def scan_episodes(
 
 
 def _scan_warehouse(warehouse: str, tag: str | None, database: str) -> EpisodeBatch:
-    # pypaimon takes a second to import, which a LeRobot scan should not pay.
+    # A LeRobot scan should not wait for these imports.
     from robomind_assets.lake.frames import frames_by_episode
     from robomind_assets.lake.version import open_version
 
     version = open_version(warehouse, tag, database)
-    frames = version.tables["frame"]
+    robot, frames = version.robot, version.tables["frame"]
     counts = {episode.episode_index: episode.frame_count for episode in version.episodes}
-    columns = [ACTION, *ROBOT.state_columns, "quality_status", "timestamp_ns", "frame_index"]
-    nothing = frames.schema.empty_table().select(columns)
-    found = {index: _arrays(rows) for index, rows in frames_by_episode(frames, counts, columns)}
+    columns = [ACTION, *robot.state_columns, "quality_status", "timestamp_ns", "frame_index"]
+    nothing = frames.row_schema.empty_table().select(columns)
+    found = {
+        index: _arrays(robot, rows) for index, rows in frames_by_episode(frames, counts, columns)
+    }
     episodes = [
         EpisodeArrays(
             episode_index=episode.episode_index,
@@ -45,17 +47,17 @@ def _scan_warehouse(warehouse: str, tag: str | None, database: str) -> EpisodeBa
             task=episode.task,
             success=episode.success,
             quality_status=episode.quality_status,
-            **(found.get(episode.episode_index) or _arrays(nothing)),
+            **(found.get(episode.episode_index) or _arrays(robot, nothing)),
         )
         for episode in version.episodes
     ]
-    return EpisodeBatch(episodes, warehouse, version.tag, ROBOT.joint_names, ROBOT.grippers)
+    return EpisodeBatch(episodes, warehouse, version.tag, robot.state_names, robot.grippers)
 
 
-def _arrays(rows: pa.Table) -> dict[str, Any]:
+def _arrays(robot: Robot, rows: pa.Table) -> dict[str, Any]:
     clock = rows["timestamp_ns"]
     with np.errstate(over="ignore"):
-        state = side_by_side(rows, ROBOT.state_columns).astype(np.float32)
+        state = side_by_side(rows, robot.state_columns).astype(np.float32)
     return {
         "actions": to_matrix(rows[ACTION]),
         "observations": {"state": state},

@@ -28,9 +28,8 @@ def connect(
 
     version, connection = open_version(warehouse, tag, database), duckdb.connect()
     for role, table in version.tables.items():
-        schema = pa.schema(f for f in table.schema if not pa.types.is_large_binary(f.type))
         connection.register(
-            role, _lazy(schema, version.scan_frames if role == "frame" else table.scan)
+            role, _lazy(table.row_schema, version.scan_frames if role == "frame" else table.scan)
         )
     return connection
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from robomind_assets.contract.tables import Quality
+from robomind_assets.contract.tables import quality_name
 from robomind_assets.lake.version import Version
 
 
@@ -28,10 +28,6 @@ def count_frames(version: Version) -> dict[str, int]:
         for code, count in zip(*np.unique(rows[0].to_numpy(), return_counts=True), strict=True):
             counts[quality_name(code)] += int(count)
     return dict(counts.most_common())
-
-
-def quality_name(code: int) -> str:
-    return Quality(code).name.lower() if code in list(Quality) else str(code)
 
 
 def normalization_shift(stats: dict[str, Any], previous: dict[str, Any]) -> list[float]:

@@ -44,7 +44,7 @@ statistics_version = click.option(
     "--replace",
     multiple=True,
     metavar="KEY",
-    help="Take a changed or rejected file anew, by source key or episode key. Can be repeated.",
+    help="Repair an episode or take its changed file, by its key or source key. Can be repeated.",
 )
 @click.option("--strict", is_flag=True, help="Publish nothing while any file stands rejected.")
 @click.option(
@@ -54,6 +54,7 @@ statistics_version = click.option(
     show_default=True,
     help="Seconds after which a file's task counts as hung.",
 )
+@options.always_json
 def ingest(**settings: Any) -> None:
     """Ingest every new file and publish a version."""
     from robomind_assets.pipeline.runs import INGEST, PUBLISH, materialize
@@ -67,6 +68,7 @@ def ingest(**settings: Any) -> None:
 @options.warehouse
 @statistics_version
 @options.database
+@options.always_json
 def publish(**settings: Any) -> None:
     """Recompute the statistics and publish a version. The source files are not needed."""
     from robomind_assets.pipeline.runs import PUBLISH, materialize

@@ -43,21 +43,26 @@ def versions(warehouse: str, database: str, as_json: bool) -> None:
 @options.tag
 @options.database
 @options.input_folder(help="Also compare every value with the files in this folder.")
+@click.option("--decode", is_flag=True, help="Also decode every image that is not invalid.")
 @options.concurrency
+@options.always_json
 def verify(
     warehouse: str,
     tag: str | None,
     database: str,
     input_folder: str | None,
+    decode: bool,
     concurrency: int | None,
 ) -> None:
     """Check a version's invariants, statistics and checksums.
 
-    With --input it exits 0 only if the version holds all of every HDF5 file there.
+    With --input it exits 0 only if the version holds all of every HDF5 file there,
+    and there is no archive.
     """
     from tqdm import tqdm
 
-    from robomind_assets.ingest import verification
+    from robomind_assets.ingest.verify import version as checks
+    from robomind_assets.lake.group import TableGroup
     from robomind_assets.lake.version import open_version
     from robomind_assets.source.discovery import input_root
     from robomind_assets.workers.local_backend import LocalBackend
@@ -66,9 +71,9 @@ def verify(
     root = None if input_folder is None else input_root(input_folder)
     version = open_version(warehouse, tag, database)
     with Workers(partial(LocalBackend, concurrency), FILE_TIMEOUT_SECONDS, tqdm) as workers:
-        verdict = verification.verify(version, workers, root)
-    options.print_json(vars(verdict))
-    sys.exit(0 if verdict.ok else 1)
+        result = checks.verify(TableGroup(warehouse, database), version, workers, root, decode)
+    options.print_json(vars(result))
+    sys.exit(0 if result.ok else 1)
 
 
 @click.command()

@@ -1,5 +1,6 @@
 """`robomind label`."""
 
+from dataclasses import replace
 from functools import partial
 
 import click
@@ -14,6 +15,11 @@ _STATUSES = ("valid", "review", "invalid")
 @options.warehouse
 @options.database
 @click.option("--status", type=click.Choice(_STATUSES, case_sensitive=False))
+@click.option(
+    "--clear",
+    is_flag=True,
+    help="Take edits back: all of an episode's, those of some frames, or a task's label.",
+)
 @click.option("--task", "tasks", multiple=True, help="Every episode of this task. Can be repeated.")
 @click.option(
     "--frames", metavar="A:B", help="Label frames A up to but not B, and not the episode."
@@ -31,6 +37,7 @@ def label(
     warehouse: str,
     database: str,
     status: str | None,
+    clear: bool,
     tasks: tuple[str, ...],
     frames: str | None,
     reason: str | None,
@@ -43,25 +50,28 @@ def label(
     from robomind_assets.lake.write.labels import apply_labels
     from robomind_assets.lake.write.session import open_writer
 
-    if sheet and not (episode_keys or tasks or status or frames or reason):
+    if sheet and not (episode_keys or tasks or status or clear or frames or reason):
         labels = read_labels(sheet)
-    elif not sheet and status and (episode_keys or tasks):
+    elif not sheet and (episode_keys or tasks) and (not (status or reason) if clear else status):
         targets = [(key, "") for key in episode_keys] + [("", task) for task in tasks]
         labels = [
-            parse_label("--frames", *target, status, frames or "", reason or "")
+            parse_label("--frames", *target, status or "valid", frames or "", reason or "")
             for target in targets
         ]
+        labels = [replace(one, status=None) for one in labels] if clear else labels
     else:
-        raise click.UsageError("Give --status with episode keys or --task, or else only --csv.")
+        raise click.UsageError(
+            "Give --status or --clear with episode keys or --task, or else only --csv."
+        )
 
     group = TableGroup(warehouse, database)
-    group.raw("episode")  # Only an ingest may create a warehouse.
+    group.require()  # Only an ingest may create a warehouse.
     with open_writer(group, "robomind label", partial(click.echo, err=True)) as writer:
         counts = apply_labels(writer, labels)
     if as_json:
-        options.print_json(counts)
+        options.print_json(counts._asdict())
     else:
         click.echo(
-            f"Labelled {counts['episodes']:,} episodes and {counts['frames']:,} frames. "
-            "Run `robomind publish` for a version that has them."
+            f"{'Cleared' if clear else 'Labelled'} {counts.episodes:,} episodes and "
+            f"{counts.frames:,} frames. Run `robomind publish` for a version that has them."
         )

@@ -45,6 +45,9 @@ database = click.option(
     "--database", default=DATABASE, show_default=True, help="The Paimon database."
 )
 tag = click.option("--tag", help="The version to read.  [default: the newest]")
+always_json = click.option(
+    "--json", is_flag=True, expose_value=False, help="This command always prints JSON."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 

@@ -1,5 +1,6 @@
 """What a RoboMIND file's path says about it: id, task, split and outcome."""
 
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -7,18 +8,40 @@ _SPLITS = {"train": "train", "val": "eval", "eval": "eval", "test": "test"}
 _OUTCOMES = {"success_episodes": True, "failed_episodes": False}
 _FAILURES = "failure_data"
 UNASSIGNED = "unassigned"
+# Train comes first, since what was once trained on can never again serve to evaluate.
+_SPLIT_ORDER = ("train", "eval", "test", UNASSIGNED)
+_OUTCOME_ORDER = (False, True, None)
 
 
-class PathLabels(NamedTuple):
+class PathFacts(NamedTuple):
     episode_id: str
     task: str | None
     split: str
     success: bool | None
 
+    @property
+    def silences(self) -> int:
+        return (self.split == UNASSIGNED) + (self.success is None)
 
-def read_labels(path: PurePath) -> PathLabels:
+    @property
+    def rank(self) -> tuple[int, ...]:
+        """Lower for the copy of a recording that says more, or that wins a disagreement."""
+        return self.silences, _SPLIT_ORDER.index(self.split), _OUTCOME_ORDER.index(self.success)
+
+
+def merge_facts(copies: Sequence[PathFacts]) -> PathFacts:
+    """What the paths of one recording's copies say together. The first names it."""
+    return PathFacts(
+        copies[0].episode_id,
+        min(copies, key=lambda copy: copy.silences).task,
+        min((copy.split for copy in copies), key=_SPLIT_ORDER.index),
+        min((copy.success for copy in copies), key=_OUTCOME_ORDER.index),
+    )
+
+
+def read_path(path: PurePath) -> PathFacts:
     """Read upward from the file, so that the answer does not depend on the input folder."""
-    folders = [_as_text(parent.name) for parent in path.parents if parent.name]
+    folders = [as_text(parent.name) for parent in path.parents if parent.name]
     if len(folders) > 1 and folders[0].lower() == "data":
         del folders[0]
     episode_id, *above = folders or [path.stem]
@@ -34,9 +57,9 @@ def read_labels(path: PurePath) -> PathLabels:
         split_zone, task_zone = lowered[: marker + 2], above[marker + 1 :]
     split = next((_SPLITS[name] for name in split_zone if name in _SPLITS), UNASSIGNED)
     task = next((name for name in task_zone if name.lower() not in _SPLITS), None)
-    return PathLabels(episode_id, task, split, success)
+    return PathFacts(episode_id, task, split, success)
 
 
-def _as_text(name: str) -> str:
+def as_text(name: str) -> str:
     """File names may hold bytes that are not UTF-8, which a STRING column cannot."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

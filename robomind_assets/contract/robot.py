@@ -1,6 +1,17 @@
-"""The field map: everything that is particular to one robot."""
+"""A field map: everything that is particular to one robot, as a value."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Vector:
+    """One VECTOR column and the HDF5 dataset, of shape (frames, width), that fills it."""
+
+    column: str
+    dataset: str
+    width: int
 
 
 @dataclass(frozen=True)
@@ -15,27 +26,42 @@ class Camera:
 
 @dataclass(frozen=True)
 class Robot:
-    group: str
+    name: str
+    """Also its table group's."""
     type: str
     title: str
-    vectors: dict[str, str]
-    """Frame column -> HDF5 dataset of shape (frames, vector_width)."""
-    vector_width: int
+    vectors: tuple[Vector, ...]
     cameras: tuple[Camera, ...]
     state_columns: tuple[str, ...]
     """Concatenated, these are what a policy observes."""
+    state_names: tuple[str, ...]
     action_columns: tuple[str, ...]
     """Concatenated and cast to float32, these are the canonical `action`."""
+    action_names: tuple[str, ...]
     action_source: str
-    joint_names: tuple[str, ...]
     grippers: tuple[int, ...]
+    """Components of the action."""
     stored_color_order: str
     """What a standard decoder returns for this robot's encoded colour images."""
     default_tag_prefix: str
 
     @property
+    def vector_columns(self) -> tuple[str, ...]:
+        return tuple(vector.column for vector in self.vectors)
+
+    @property
+    def datasets(self) -> dict[str, str]:
+        """Frame column -> the HDF5 dataset that fills it."""
+        vectors = {vector.column: vector.dataset for vector in self.vectors}
+        return vectors | {camera.column: camera.dataset for camera in self.cameras}
+
+    @property
+    def state_width(self) -> int:
+        return self._width(self.state_columns)
+
+    @property
     def action_width(self) -> int:
-        return self.vector_width * len(self.action_columns)
+        return self._width(self.action_columns)
 
     @property
     def rgb_cameras(self) -> tuple[Camera, ...]:
@@ -45,39 +71,19 @@ class Robot:
     def depth_cameras(self) -> tuple[Camera, ...]:
         return tuple(camera for camera in self.cameras if camera.is_depth)
 
+    def _width(self, columns: Iterable[str]) -> int:
+        widths = {vector.column: vector.width for vector in self.vectors}
+        return sum(widths[column] for column in columns)
 
-_SIDES = ("left", "right")
-_VIEWS = {"front": "front", "wrist_left": "left_wrist", "wrist_right": "right_wrist"}
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
 
-AGILEX = Robot(
-    group="agilex",
-    type="robomind_agilex",
-    title="AgileX",
-    vectors={
-        f"{role}_{signal}_{side}": f"{arm}/{signal}_{side}"
-        for role, arm in (("state", "puppet"), ("action", "master"))
-        for signal in ("end_effector", "joint_effort", "joint_position", "joint_velocity")
-        for side in _SIDES
-    },
-    vector_width=7,
-    cameras=tuple(
-        Camera(
-            name=view,
-            column=f"observation_images_{kind}_{view}",
-            dataset=f"observations/{kind}_images/camera_{source_view}",
-            is_depth=kind == "depth",
-        )
-        for kind in ("rgb", "depth")
-        for view, source_view in _VIEWS.items()
-    ),
-    state_columns=tuple(f"state_joint_position_{side}" for side in _SIDES),
-    action_columns=tuple(f"action_joint_position_{side}" for side in _SIDES),
-    action_source="master joint position left then right",
-    joint_names=tuple(f"{side}_{joint}" for side in _SIDES for joint in (*"123456", "gripper")),
-    grippers=(6, 13),
-    # OpenCV encoded these from RGB arrays while assuming BGR.
-    stored_color_order="bgr",
-    default_tag_prefix="robomind-agilex-joint-position@",
-)
-
-ROBOT = AGILEX
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Robot":
+        typed: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in fields.items()
+        }
+        typed["vectors"] = tuple(Vector(**vector) for vector in fields["vectors"])
+        typed["cameras"] = tuple(Camera(**camera) for camera in fields["cameras"])
+        return cls(**typed)

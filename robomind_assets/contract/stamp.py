@@ -13,9 +13,12 @@ class Stamp(NamedTuple):
     def of(cls, path: str) -> "Stamp":
         """A file that cannot be reached has the MISSING stamp."""
         try:
-            status = os.stat(path)  # noqa: PTH116
+            return cls.from_status(os.stat(path))  # noqa: PTH116
         except OSError:
             return MISSING
+
+    @classmethod
+    def from_status(cls, status: os.stat_result) -> "Stamp":
         return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
     def same_content(self, other: "Stamp") -> bool:

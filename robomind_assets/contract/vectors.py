@@ -8,7 +8,7 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
-from robomind_assets.contract.robot import ROBOT
+from robomind_assets.contract.robot import Robot
 
 Array = NDArray[Any]
 Vectors = Mapping[str, Array]
@@ -38,9 +38,9 @@ def from_matrix(matrix: Array) -> pa.FixedSizeListArray:
     return pa.FixedSizeListArray.from_arrays(pa.array(matrix.reshape(-1)), matrix.shape[1])
 
 
-def canonical_action(vectors: Vectors) -> Array:
+def canonical_action(robot: Robot, vectors: Vectors) -> Array:
     with np.errstate(over="ignore"):
-        return np.hstack([vectors[name] for name in ROBOT.action_columns], dtype=np.float32)
+        return np.hstack([vectors[name] for name in robot.action_columns], dtype=np.float32)
 
 
 def finite_frames(vectors: Vectors) -> NDArray[np.bool_]:
@@ -57,9 +57,9 @@ def differing_rows(left: Array, right: Array) -> NDArray[np.bool_]:
     return (unequal & ~(np.isnan(left) & np.isnan(right))).any(axis=1)
 
 
-def digest_vectors(vectors: Vectors) -> str:
+def digest_vectors(robot: Robot, vectors: Vectors) -> str:
     """Identifies a recording's arrays."""
     digest = xxhash.xxh3_128()
-    for name in ROBOT.vectors:
+    for name in robot.vector_columns:
         digest.update(np.ascontiguousarray(vectors[name], "<f8").data)
     return digest.hexdigest()

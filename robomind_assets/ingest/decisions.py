@@ -1,129 +1,121 @@
-"""Deciding which inspected files become episodes, and giving them their indices."""
+"""Deciding what each file is to the warehouse. It is a pure function, and opens nothing."""
 
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from robomind_assets.contract.stamp import MISSING, Stamp
-from robomind_assets.errors import RobomindError
-from robomind_assets.ingest import tasks
-from robomind_assets.ingest.episode_rows import episode_row
-from robomind_assets.ingest.matching import digest_lookalikes
-from robomind_assets.ingest.survey import copy_of, rejection
-from robomind_assets.ingest.withdrawal import episode_row_ids
-from robomind_assets.lake.write.adoption import majority_shapes
-from robomind_assets.lake.write.ledger import Entry, EpisodeRecord, Refusal
-from robomind_assets.lake.write.writer import Writer
-from robomind_assets.source.discovery import SourceFile
-from robomind_assets.source.instructions import Instructions
-from robomind_assets.workers.pool import Workers
+from robomind_assets.contract.paths import PathFacts
 
 
-class Decisions:
-    """Takes files in order, so that of two copies the first is the one ingested."""
+class Content(NamedTuple):
+    """Digests. That of the images is None where no other recording has these arrays."""
 
-    def __init__(
-        self,
-        writer: Writer,
-        workers: Workers,
-        inspections: dict[SourceFile, tasks.Inspection | RobomindError],
-        forced: dict[SourceFile, EpisodeRecord | None],
-    ) -> None:
-        self._ledger = ledger = writer.ledger
-        self._inspections = inspections
-        self._forced = forced
-        self._admitted: list[tuple[EpisodeRecord, SourceFile, tasks.Inspection]] = []
-        self._updated: dict[int, EpisodeRecord] = {}
+    vectors: str
+    images: str | None
 
-        arrays = {
-            f: i.vectors_digest for f, i in inspections.items() if isinstance(i, tasks.Inspection)
-        }
-        named = {record.index for record in forced.values() if record}
-        self._image_digests, held_digests = digest_lookalikes(writer, workers, arrays, named)
-        # Replacing a deleted episode brings it back, even from the same content.
-        deleted = named and named - episode_row_ids(writer.group.latest("episode")).keys()
-        self._held_content = {
-            index: (ledger.episodes[index].vectors_digest, digest)
-            for index, digest in held_digests.items()
-            if digest and index not in deleted
-        }
-        # An episode on its way out makes no other file a copy.
-        leaving = {
-            own.index
-            for file, own in forced.items()
-            if own and file in arrays
-            if self._held_content.get(own.index) != (arrays[file], self._image_digests.get(file))
-        }
-        self._by_content = {
-            content: ledger.episodes[index]
-            for index, content in reversed(self._held_content.items())
-            if index not in leaving
-        }
-        self._keys = {record.key for record in ledger.held()}
-        records = ledger.episodes.values()
-        self._next_index = max(ledger.episodes, default=-1) + 1
-        self._next_frame = max((r.first_index + r.frame_count for r in records), default=0)
 
-    def decide(self, file: SourceFile, own: EpisodeRecord | None, root: Path) -> Refusal | None:
-        """None if the file is, or now becomes, an episode. `own` was taken from it before."""
-        found, images = self._inspections[file], self._image_digests.get(file)
-        if isinstance(found, RobomindError):
-            return rejection(file, found)
-        if isinstance(images, RobomindError):
-            return rejection(file, images)
-        content = found.vectors_digest, images or ""
-        is_unchanged = own and self._held_content.get(own.index) == content
-        twin = own if is_unchanged else self._by_content.get(content)
-        if own and not is_unchanged and file not in self._forced:
-            return rejection(
-                file,
-                f"it changed after it was ingested as episode {own.key}, which is kept; "
-                "to take the new content, give its source_key to --replace",
-            )
-        if twin is None:
-            record = self._allocate(file, found, file.labels(root).episode_id, own)
-            if images:
-                self._by_content[content] = record
-            return None
-        is_own = twin.path == file.path
-        if is_own or (twin.index not in self._updated and Stamp.of(twin.path) == MISSING):
-            # Touched or moved: a later change to this file is a change to that episode's source.
-            found_here = replace(twin, path=file.path, stamp=file.stamp, images_digest=images)
-            self._updated[twin.index] = found_here
-        return None if is_own and twin.source_key == file.key else copy_of(twin, file)
+@dataclass(frozen=True)
+class Sighting:
+    """A file that could be read."""
 
-    def _allocate(
-        self, file: SourceFile, found: tasks.Inspection, key: str, replaced: EpisodeRecord | None
-    ) -> EpisodeRecord:
-        distinct = f"{key}~{found.vectors_digest[:8]}"
-        choices = (key, distinct, f"{distinct}~{self._next_index}")
-        record = EpisodeRecord(
-            index=self._next_index,
-            key=replaced.key if replaced else next(c for c in choices if c not in self._keys),
-            first_index=self._next_frame,
-            frame_count=found.frame_count,
-            state="allocated",
-            source_key=file.key,
-            path=file.path,
-            stamp=file.stamp,
-            vectors_digest=found.vectors_digest,
-            replaces=replaced.index if replaced else None,
+    content: Content
+    facts: PathFacts
+    own: int | None = None
+    """The episode that was taken from this file before."""
+
+
+@dataclass(frozen=True)
+class Held:
+    """An episode that the warehouse has."""
+
+    content: Content
+    is_source_gone: bool = False
+    is_named: bool = False
+    """For replacement."""
+    is_lacking: bool = False
+    """Deleted or damaged, so that replacing it with the same content does some good."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """The file is this episode's source, touched or moved as it may be."""
+
+    episode: int
+
+
+@dataclass(frozen=True)
+class Admit:
+    """The file becomes an episode. Once that is stored, these go."""
+
+    replaces: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class CopyOfHeld:
+    episode: int
+
+
+@dataclass(frozen=True)
+class CopyOfNew:
+    sighting: int
+
+
+@dataclass(frozen=True)
+class Changed:
+    """It no longer holds this episode, which is kept since no one asked to replace it."""
+
+    episode: int
+
+
+Outcome = Source | Admit | CopyOfHeld | CopyOfNew | Changed
+
+
+class Decisions(NamedTuple):
+    outcomes: list[Outcome]
+    retired: list[int]
+    """Episodes whose replacement the warehouse already has, as another episode."""
+
+
+def decide(sightings: Sequence[Sighting], held: Mapping[int, Held]) -> Decisions:
+    """An outcome for each sighting. They come in path order, which settles ties."""
+    outcomes: dict[int, Outcome] = {}
+    leaving = {index for index, one in held.items() if one.is_named and one.is_lacking}
+    for at, (content, own) in enumerate((s.content, s.own) for s in sightings):
+        if own is None or own in leaving:
+            continue
+        if content == held[own].content:
+            outcomes[at] = Source(own)
+        elif held[own].is_named:
+            leaving.add(own)
+        else:
+            outcomes[at] = Changed(own)
+
+    staying = {one.content: i for i, one in sorted(held.items(), reverse=True) if i not in leaving}
+    going = {held[index].content: index for index in leaving}
+    has_source = {outcome.episode for outcome in outcomes.values() if isinstance(outcome, Source)}
+    copies: dict[Content, list[int]] = {}
+    for at, sighting in enumerate(sightings):
+        if at not in outcomes:
+            copies.setdefault(sighting.content, []).append(at)
+
+    retired = []
+    for content, places in copies.items():
+        # A file that is to replace its episode comes first, then the path that says most.
+        first, *rest = sorted(
+            places, key=lambda at: (sightings[at].own is None, sightings[at].facts.rank)
         )
-        self._keys.add(record.key)
-        self._next_index += 1
-        self._next_frame += record.frame_count
-        self._admitted.append((record, file, found))
-        return record
-
-    def rows_and_entry(
-        self, root: Path, instructions: Instructions | None
-    ) -> tuple[list[dict[str, Any]], Entry]:
-        first_seen = majority_shapes(self._ledger, (found.shapes for *_, found in self._admitted))
-        usual = self._ledger.group_shapes | first_seen
-        rows, records = [], list(self._updated.values())
-        for record, file, found in self._admitted:
-            labels = file.labels(root)
-            rows.append(episode_row(record, found, labels, usual, instructions))
-            odd = {name: shape for name, shape in found.shapes.items() if shape != usual.get(name)}
-            records.append(replace(record, odd_shapes=odd))
-        return rows, Entry(records, group_shapes=first_seen)
+        owners = [own for at in (first, *rest) if (own := sightings[at].own) is not None]
+        if (twin := staying.get(content)) is None:
+            replaced = [*owners, going[content]] if content in going else owners
+            outcomes[first] = Admit(tuple(dict.fromkeys(replaced)))
+            outcomes |= dict.fromkeys(rest, CopyOfNew(first))
+        else:
+            outcomes |= dict.fromkeys(places, CopyOfHeld(twin))
+            if held[twin].is_source_gone and twin not in has_source:
+                outcomes[first] = Source(twin)
+            retired += owners
+    # One whose content lives on in another file goes when that is stored, and hands its edits on.
+    succeeded = {index for o in outcomes.values() if isinstance(o, Admit) for index in o.replaces}
+    return Decisions(
+        [outcomes[at] for at in range(len(sightings))], [i for i in retired if i not in succeeded]
+    )

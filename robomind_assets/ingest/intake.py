@@ -1,25 +1,29 @@
-"""The `episode` stage: from a folder's files to one commit of new episode rows."""
+"""The `episode` stage: from a folder's files to new episode rows, and new facts about old ones."""
 
-import os
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import pyarrow as pa
-
 from robomind_assets.contract.stamp import Stamp
-from robomind_assets.contract.tables import SCHEMAS
-from robomind_assets.errors import SettingError, name_some
-from robomind_assets.ingest import tasks
-from robomind_assets.ingest.decisions import Decisions
-from robomind_assets.ingest.survey import Standing, survey
+from robomind_assets.errors import RobomindError, SettingError, name_some
+from robomind_assets.ingest import repair
+from robomind_assets.ingest.blame import blame
+from robomind_assets.ingest.booking import Booking
+from robomind_assets.ingest.decisions import Content, Sighting, decide
+from robomind_assets.ingest.matching import describe_held, digest_lookalikes
+from robomind_assets.ingest.replacement import retire
+from robomind_assets.ingest.status import FileStatus, survey
+from robomind_assets.ingest.tasks import inspect_file
 from robomind_assets.ingest.withdrawal import awaiting_frames, withdraw
-from robomind_assets.lake.write.changes import Append, Change
-from robomind_assets.lake.write.ledger import EpisodeRecord
+from robomind_assets.lake.write.changes import Change
+from robomind_assets.lake.write.ledger import Ledger
+from robomind_assets.lake.write.records import EpisodeRecord
+from robomind_assets.lake.write.showing import show
 from robomind_assets.lake.write.writer import Writer
 from robomind_assets.source.discovery import SourceFile
 from robomind_assets.source.instructions import Instructions
-from robomind_assets.workers.pool import Workers
+from robomind_assets.workers.pool import Result, Workers
 
 
 @dataclass(frozen=True)
@@ -34,55 +38,96 @@ class Delivery:
 
 
 def admit(writer: Writer, workers: Workers, delivery: Delivery) -> Iterator[Change]:
-    # A dead run's episode whose file has since changed or moved is simply taken up afresh.
-    awaiting = awaiting_frames(writer.group.latest("episode"), writer.ledger)
+    group, ledger = writer.group, writer.ledger
+    if delivery.replace:
+        yield from repair.repair_episode_table(writer)
+    # A dead run's episode whose file has since changed or moved is taken up afresh.
+    awaiting = awaiting_frames(group.latest("episode"), ledger)
     overtaken = [r for r in awaiting if not r.stamp.same_content(Stamp.of(r.path))]
     yield from withdraw(writer, overtaken)
 
-    standings = survey(delivery.files, writer.ledger)
-    forced = _named_for_replacement(standings, delivery.replace, awaiting)
-    candidates = [s for s in standings if s.status == "new" or s.file in forced]
-    files = [standing.file for standing in candidates]
-    inspections = dict(zip(files, workers.map(tasks.inspect_file, files, "Checking"), strict=True))
-
-    decisions = Decisions(writer, workers, inspections, forced)
-    verdicts = {standing.file.path: standing.refusal for standing in standings}
-    for standing in candidates:
-        verdicts[standing.file.path] = decisions.decide(
-            standing.file, standing.record, delivery.root
-        )
-    rows, entry = decisions.rows_and_entry(delivery.root, delivery.instructions)
-
-    known = writer.ledger.refusals
-    entry = replace(
-        entry,
-        refusals=[found for path, found in verdicts.items() if found and found != known.get(path)],
-        cleared_paths=[
-            path
-            for path in known
-            if (not verdicts[path] if path in verdicts else not os.path.lexists(path))
-        ],
+    statuses = survey(delivery.files, ledger)
+    named_files, named = _named(statuses, delivery.replace, ledger, awaiting)
+    opened = [s for s in statuses if s.status == "new" or s.file in named_files]
+    files = [status.file for status in opened]
+    read = zip(
+        files, workers.map(partial(inspect_file, group.robot), files, "Checking"), strict=True
     )
-    if rows:
-        yield Append("episode", pa.Table.from_pylist(rows, SCHEMAS["episode"]), entry)
-    else:
-        yield entry
+    inspections, errors = _apart(read)
+    arrays = {file: inspection.vectors_digest for file, inspection in inspections.items()}
+    if delivery.replace:
+        yield from repair.repair_frame_table(writer, workers, arrays, named)
 
-
-def _named_for_replacement(
-    standings: list[Standing], names: Collection[str], awaiting: Collection[EpisodeRecord]
-) -> dict[SourceFile, EpisodeRecord | None]:
-    unmatched, named = set(names), {}
-    for standing in standings if names else ():
-        file, record = standing.file, standing.record
-        if matched := {file.key, file.path, record and record.key} & set(names):
-            unmatched -= matched
-            # If its frames are still to come, the run that died had already replaced it.
-            if record not in awaiting:
-                named[file] = record
-    if unmatched:
-        raise SettingError(
-            f"Cannot replace {name_some(sorted(unmatched))}: the input has no such file. "
-            "Give a source_key from the summary, or an episode's key."
+    held = ledger.held()
+    digests = digest_lookalikes(group, workers, arrays, held)
+    images, unreadable = _apart((file, digests[file]) for file in files if file in digests)
+    errors = blame(errors | unreadable, len(files), ledger.set_aside)
+    sightings = {
+        s: Sighting(
+            Content(arrays[s.file], images.get(s.file)),
+            s.file.facts,
+            s.own.index if s.own else None,
         )
-    return named
+        for s in opened
+        if s.file not in errors
+    }
+    alike, owners = set(arrays.values()), {status.own.index for status in opened if status.own}
+    concerned = [r for r in held if r.vectors_digest in alike or r.index in owners]
+    if absent := named - {record.index for record in concerned}:
+        raise _cannot_replace([ledger.episodes[index].key for index in absent])
+    decisions = decide(
+        [*sightings.values()], describe_held(group, workers, concerned, named, digests)
+    )
+
+    booking = Booking(ledger, statuses, errors)
+    booking.enter(sightings, decisions.outcomes, inspections)
+    yield from booking.changes(group, delivery.instructions)
+    yield from retire(writer, [ledger.episodes[index] for index in decisions.retired])
+    yield from show(writer)
+
+
+def _apart(
+    results: Iterable[tuple[SourceFile, Result | RobomindError]],
+) -> tuple[dict[SourceFile, Result], dict[SourceFile, RobomindError]]:
+    good, bad = {}, {}
+    for file, result in results:
+        if isinstance(result, RobomindError):
+            bad[file] = result
+        else:
+            good[file] = result
+    return good, bad
+
+
+def _named(
+    statuses: list[FileStatus],
+    names: Collection[str],
+    ledger: Ledger,
+    awaiting: Sequence[EpisodeRecord],
+) -> tuple[set[SourceFile], set[int]]:
+    """The files to read again and the episodes to replace. An episode's file may have moved."""
+    if not names:
+        return set(), set()
+    asked = set(names)
+    files = [s for s in statuses if not asked.isdisjoint((s.file.source_key, s.file.path))]
+    by_key = [record for record in ledger.held() if record.key in asked]
+    asked -= {name for s in files for name in (s.file.source_key, s.file.path)}
+    if unknown := asked - {record.key for record in by_key}:
+        raise _cannot_replace(unknown)
+    episodes = {record.index for record in (*by_key, *(s.own for s in files)) if record}
+    # A run that died may have got as far as replacing them.
+    episodes -= {index for record in ledger.held() for index in record.replaces}
+    episodes -= {record.index for record in awaiting}
+    files += [
+        status
+        for status in statuses
+        if (status.own and status.own.index in episodes)
+        or (status.set_aside and status.set_aside.copy_of in episodes)
+    ]
+    return {status.file for status in files}, episodes
+
+
+def _cannot_replace(names: Iterable[str]) -> SettingError:
+    return SettingError(
+        f"Cannot replace {name_some(sorted(names))}: the input has no such file. "
+        "Give a source_key from the summary, or an episode's key."
+    )

@@ -1,61 +1,80 @@
-"""Telling copies from new recordings. Images are read only where the arrays are equal."""
+"""Finding out what files and episodes hold. Images are read only where the arrays are equal."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from functools import partial
 
 from robomind_assets.contract.tables import ROW_ID
-from robomind_assets.errors import RobomindError
+from robomind_assets.errors import MachineError, RobomindError
 from robomind_assets.ingest import tasks
-from robomind_assets.ingest.survey import source_of
+from robomind_assets.ingest.decisions import Content, Held
+from robomind_assets.ingest.status import is_gone, source_of
+from robomind_assets.lake.episodes import episode_row_ids
 from robomind_assets.lake.frames import frames_by_episode
+from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.images import EpisodeImages
-from robomind_assets.lake.write.ledger import EpisodeRecord
-from robomind_assets.lake.write.writer import Writer
+from robomind_assets.lake.write.records import EpisodeRecord
 from robomind_assets.source.discovery import SourceFile
 from robomind_assets.workers.pool import Workers
 
 
 def digest_lookalikes(
-    writer: Writer, workers: Workers, arrays: Mapping[SourceFile, str], distrusted: Collection[int]
-) -> tuple[dict[SourceFile, str | RobomindError], dict[int, str | None]]:
-    """Image digests of the files, and of the held episodes, that share their arrays with another.
-
-    `arrays` has each file's array digest. The `distrusted` episodes are read from the warehouse
-    even if the ledger has their digest, and have none if their stored images are damaged.
-    """
+    group: TableGroup,
+    workers: Workers,
+    arrays: Mapping[SourceFile, str],
+    held: Collection[EpisodeRecord],
+) -> dict[SourceFile, str | RobomindError]:
+    """Image digests of the files whose `arrays` digest is also another file's or an episode's."""
     counts = Counter(arrays.values())
-    lookalikes = [record for record in writer.ledger.held() if record.vectors_digest in counts]
+    lookalikes = [record for record in held if record.vectors_digest in counts]
     counts.update(record.vectors_digest for record in lookalikes)
-    awaited = {source_of(r): r.index for r in lookalikes if r.state == "allocated"}
-
+    awaited = [source_of(record) for record in lookalikes if record.state == "allocated"]
     files = [*(file for file, digest in arrays.items() if counts[digest] > 1), *awaited]
-    sizes = [file.stamp.size for file in files]
-    digests = workers.map(tasks.digest_file_images, files, "Comparing", sizes)
-    of_files = dict(zip(files, digests, strict=True))
+    digest = partial(tasks.digest_file_images, group.robot)
+    digests = workers.map(digest, files, "Comparing", [file.stamp.size for file in files])
+    return dict(zip(files, digests, strict=True))
 
+
+def describe_held(
+    group: TableGroup,
+    workers: Workers,
+    records: Collection[EpisodeRecord],
+    named: Collection[int],
+    file_digests: Mapping[SourceFile, str | RobomindError],
+) -> dict[int, Held]:
+    """Stored images are read where the ledger has no digest, and to see if `named` need repair."""
     unknown = [
-        record
-        for record in lookalikes
-        if record.state == "stored" and (not record.images_digest or record.index in distrusted)
+        r for r in records if r.state == "stored" and (r.index in named or not r.images_digest)
     ]
-    of_episodes: dict[int, object] = {record.index: record.images_digest for record in lookalikes}
-    of_episodes |= {index: of_files[file] for file, index in awaited.items()}
-    of_episodes |= _digest_stored(writer, workers, unknown)
-    return of_files, {
-        i: found if isinstance(found, str) else None for i, found in of_episodes.items()
-    }
+    stored = _digest_stored(group, workers, unknown)
+    live = episode_row_ids(group.latest("episode")) if named else {}
+    described = {}
+    for record in records:
+        read = stored.get(record.index) or file_digests.get(source_of(record))
+        if isinstance(read, MachineError):  # Going on would take its copy for a new recording.
+            raise MachineError(f"Cannot compare files with episode {record.key}: {read}.")
+        is_read = isinstance(read, str)
+        described[record.index] = Held(
+            Content(
+                record.vectors_digest, record.images_digest or (str(read) if is_read else None)
+            ),
+            is_source_gone=is_gone(record.path),
+            is_named=record.index in named,
+            is_lacking=record.index not in live or not isinstance(stored.get(record.index), str),
+        )
+    return described
 
 
 def _digest_stored(
-    writer: Writer, workers: Workers, records: list[EpisodeRecord]
-) -> dict[int, object]:
+    group: TableGroup, workers: Workers, records: list[EpisodeRecord]
+) -> dict[int, str | RobomindError]:
     if not records:
         return {}
-    frames = writer.group.latest("frame")
-    store, counts = frames.images(), {record.index: record.frame_count for record in records}
+    frames = group.latest("frame")
+    images, counts = frames.images(), {record.index: record.frame_count for record in records}
     located = {
-        index: EpisodeImages.of(store, rows)
+        index: EpisodeImages.of(group.robot, images, rows)
         for index, rows in frames_by_episode(frames, counts, [ROW_ID], with_deleted=True)
     }
     digests = workers.map(EpisodeImages.digest, list(located.values()), "Comparing")
-    return dict.fromkeys(counts) | dict(zip(located, digests, strict=True))
+    return dict(zip(located, digests, strict=True))

@@ -2,23 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
-from robomind_assets.contract.images import ImageCheck, ImageDigest, Shape, digest_images
-from robomind_assets.contract.robot import ROBOT, Camera
-from robomind_assets.contract.vectors import (
-    Array,
-    Vectors,
-    differing_rows,
-    digest_vectors,
-    finite_frames,
+from robomind_assets.contract.images import (
+    Encoded,
+    ImageCheck,
+    ImageDigest,
+    Shape,
+    Shapes,
+    digest_images,
 )
+from robomind_assets.contract.robot import Camera, Robot
+from robomind_assets.contract.vectors import Array, Vectors, digest_vectors, finite_frames
 from robomind_assets.errors import SourceError
-from robomind_assets.lake.images import EpisodeImages
-from robomind_assets.lake.storage.blobs import StagedBlob, write_blob_file
-from robomind_assets.lake.write.ledger import EpisodeRecord, Shapes
+from robomind_assets.lake.edits import Span
+from robomind_assets.lake.soundness import broken_frames
+from robomind_assets.lake.storage.blobs import write_blob_file
+from robomind_assets.lake.storage.uploads import Destination, NewFile
 from robomind_assets.source.discovery import SourceFile
 from robomind_assets.source.recording import Recording, open_recording
 
@@ -39,16 +40,16 @@ class Inspection:
     extras: list[str]
 
 
-def inspect_file(file: SourceFile) -> Inspection:
+def inspect_file(robot: Robot, file: SourceFile) -> Inspection:
     """Validate a file and read all but its images."""
-    with open_recording(file.path, file.stamp) as recording:
+    with open_recording(robot, file) as recording:
         vectors = recording.vectors()
-        arrays = {camera.column: recording.array_shape(camera) for camera in ROBOT.cameras}
+        arrays = {camera.column: recording.array_shape(camera) for camera in robot.cameras}
         return Inspection(
             frame_count=recording.frame_count,
-            vectors_digest=digest_vectors(vectors),
-            is_stuck=_is_stuck(vectors),
-            shapes={camera.column: recording.image_shape(camera) for camera in ROBOT.cameras},
+            vectors_digest=digest_vectors(robot, vectors),
+            is_stuck=_is_stuck(robot, vectors),
+            shapes={camera.column: recording.image_shape(camera) for camera in robot.cameras},
             array_shapes={column: shape for column, shape in arrays.items() if shape},
             instruction=recording.instruction(),
             embedding=recording.embedding(),
@@ -57,8 +58,8 @@ def inspect_file(file: SourceFile) -> Inspection:
         )
 
 
-def _is_stuck(vectors: Vectors) -> bool:
-    for columns in (ROBOT.state_columns, ROBOT.action_columns):
+def _is_stuck(robot: Robot, vectors: Vectors) -> bool:
+    for columns in (robot.state_columns, robot.action_columns):
         joints = np.hstack([vectors[column] for column in columns])
         joints = joints[finite_frames({"joints": joints})]
         if len(joints) and np.ptp(joints, axis=0).max() < _STUCK_RANGE:
@@ -66,66 +67,53 @@ def _is_stuck(vectors: Vectors) -> bool:
     return False
 
 
-def digest_file_images(file: SourceFile) -> str:
-    with open_recording(file.path, file.stamp) as recording:
-        return digest_images(chain.from_iterable(map(recording.images, ROBOT.cameras)))
+def read_vectors(robot: Robot, file: SourceFile) -> Vectors:
+    with open_recording(robot, file) as recording:
+        return recording.vectors()
+
+
+def digest_file_images(robot: Robot, file: SourceFile) -> str:
+    with open_recording(robot, file) as recording:
+        return digest_images(recording.every_image())
 
 
 @dataclass(frozen=True)
 class CopyOrder:
-    record: EpisodeRecord
+    file: SourceFile
+    vectors_digest: str
     shapes: Shapes
-    staging: str
 
 
 @dataclass(frozen=True)
 class Copied:
     vectors: Vectors
-    is_sound: Array
-    blobs: list[StagedBlob]
+    broken: list[Span]
+    blobs: list[NewFile]
     images_digest: str
 
 
-def copy_frames(order: CopyOrder) -> Copied:
+def copy_frames(robot: Robot, destination: Destination, order: CopyOrder) -> Copied:
     """Write an episode's blob files, checking each image on its way through."""
-    record, digest = order.record, ImageDigest()
-    with open_recording(record.path, record.stamp) as recording:
+    digest, blobs = ImageDigest(), []
+    with destination.store.uploading() as upload, open_recording(robot, order.file) as recording:
         vectors = recording.vectors()
-        if digest_vectors(vectors) != record.vectors_digest:
+        if digest_vectors(robot, vectors) != order.vectors_digest:
             raise SourceError("it changed after discovery; run again")
-        is_sound = finite_frames(vectors)
-        blobs = []
-        for camera in ROBOT.cameras:
-            images = _checking(recording, camera, order.shapes.get(camera.column), is_sound)
-            blobs.append(write_blob_file(order.staging, camera.column, digest.passing(images)))
-    return Copied(vectors, is_sound, blobs, digest.hexdigest())
+        is_whole = np.ones(recording.frame_count, bool)
+        for camera in robot.cameras:
+            images = _checking(recording, camera, order.shapes.get(camera.column), is_whole)
+            blobs.append(
+                write_blob_file(upload, destination, camera.column, digest.passing(images))
+            )
+    broken = broken_frames(finite_frames(vectors), is_whole)
+    return Copied(vectors, broken, blobs, digest.hexdigest())
 
 
 def _checking(
-    recording: Recording, camera: Camera, shape: Shape | None, is_sound: Array
-) -> Iterator[bytes]:
-    is_whole = ImageCheck(camera.is_depth, shape)
+    recording: Recording, camera: Camera, shape: Shape | None, is_whole: Array
+) -> Iterator[Encoded]:
+    check = ImageCheck(camera.is_depth, shape)
     for frame, image in enumerate(recording.images(camera)):
-        if not is_whole(image):
-            is_sound[frame] = False
+        if not check(image):
+            is_whole[frame] = False
         yield image
-
-
-def read_whole(file: SourceFile) -> tuple[Inspection, str]:
-    return inspect_file(file), digest_file_images(file)
-
-
-def first_difference(stored: tuple[SourceFile, Vectors, EpisodeImages]) -> str:
-    """Where a file and the episode that should equal it first differ."""
-    file, vectors, images = stored
-    with open_recording(file.path, file.stamp) as recording:
-        if recording.frame_count != len(images.row_ids):
-            return f"it has {recording.frame_count} frames and the episode {len(images.row_ids)}"
-        for column, values in recording.vectors().items():
-            if (differs := differing_rows(values, vectors[column])).any():
-                return f"frame {differs.argmax()}, {column}"
-        originals = chain.from_iterable(map(recording.images, ROBOT.cameras))
-        for (column, frame, image), original in zip(images.checked(), originals, strict=True):
-            if image != original:
-                return f"frame {frame}, {column}"
-    return "in the bits of a NaN or a zero"

@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from robomind_assets.contract.robot import ROBOT
-from robomind_assets.contract.stamp import MISSING, Stamp
-from robomind_assets.contract.tables import SCHEMAS, Quality
 from robomind_assets.contract.vectors import from_matrix
 from robomind_assets.errors import RobomindError
+from robomind_assets.ingest.blame import blame
 from robomind_assets.ingest.replacement import retire_replaced
-from robomind_assets.ingest.survey import rejection, source_of
+from robomind_assets.ingest.status import rejection, source_of
 from robomind_assets.ingest.tasks import Copied, CopyOrder, copy_frames
 from robomind_assets.ingest.withdrawal import withdraw
+from robomind_assets.lake import edits
 from robomind_assets.lake.write.changes import Append, Change
-from robomind_assets.lake.write.ledger import Entry, EpisodeRecord, Refusal
+from robomind_assets.lake.write.records import Entry, EpisodeRecord, RowRun
+from robomind_assets.lake.write.showing import show
 from robomind_assets.lake.write.writer import Writer
 from robomind_assets.workers.pool import Workers
 
@@ -30,47 +32,70 @@ CHUNK_EPISODES = 1024
 def transfer(
     writer: Writer, workers: Workers, records: Sequence[EpisodeRecord]
 ) -> Iterator[Change]:
-    orders = [CopyOrder(r, writer.ledger.shapes_of(r), str(writer.staging)) for r in records]
-    results = workers.map(copy_frames, orders, "Copying", [r.stamp.size for r in records])
+    if records:
+        yield from _copy(writer, workers, records)
+    yield from retire_replaced(writer)
+    yield from show(writer)
+
+
+def _copy(writer: Writer, workers: Workers, records: Sequence[EpisodeRecord]) -> Iterator[Change]:
+    ledger = writer.ledger
+    orders = [
+        CopyOrder(source_of(r), r.vectors_digest, ledger.found[r.index].shapes) for r in records
+    ]
+    copy = partial(copy_frames, writer.group.robot, writer.destination("frame"))
+    results = workers.map(copy, orders, "Copying", [record.stamp.size for record in records])
     chunk: list[tuple[EpisodeRecord, Copied]] = []
-    failed: dict[int, Refusal] = {}
+    failed: dict[EpisodeRecord, RobomindError] = {}
     frames = size = 0
     for record, result in zip(records, results, strict=True):
         if isinstance(result, RobomindError):
-            # A file that is back after a dropped mount has its old stamp, and must count as new.
-            stamp = MISSING if Stamp.of(record.path) == MISSING else record.stamp
-            failed[record.index] = rejection(replace(source_of(record), stamp=stamp), result)
-        else:
-            chunk.append((record, result))
-            frames += record.frame_count
-            size += sum(blob.size for blob in result.blobs)
-        is_full = frames >= CHUNK_FRAMES or size >= CHUNK_BYTES or len(chunk) >= CHUNK_EPISODES
-        if is_full or record is records[-1]:
-            if chunk:
-                yield _append(chunk)
-            yield from withdraw(
-                writer, [writer.ledger.episodes[i] for i in failed], [*failed.values()]
-            )
-            chunk, failed, frames, size = [], {}, 0, 0
-    yield from retire_replaced(writer)
+            failed[record] = result
+            continue
+        chunk.append((record, result))
+        frames += record.frame_count
+        size += sum(blob.size for blob in result.blobs)
+        if frames >= CHUNK_FRAMES or size >= CHUNK_BYTES or len(chunk) >= CHUNK_EPISODES:
+            yield _append(writer, chunk)
+            chunk, frames, size = [], 0, 0
+    if chunk:
+        yield _append(writer, chunk)
+    errors = blame({source_of(r): e for r, e in failed.items()}, len(records), ledger.set_aside)
+    yield from withdraw(writer, list(failed), [rejection(*pair) for pair in errors.items()])
 
 
-def _append(chunk: list[tuple[EpisodeRecord, Copied]]) -> Append:
-    records, copies = zip(*chunk, strict=True)
+def identity_columns(records: Sequence[EpisodeRecord]) -> dict[str, Any]:
+    """For all the frames of these episodes, one after another."""
     counts = [record.frame_count for record in records]
     frame_index = np.concatenate([np.arange(count) for count in counts])
-    is_sound = np.concatenate([copy.is_sound for copy in copies])
-    columns = {
-        "episode_id": pa.array(r.key for r in records).take(np.repeat(range(len(chunk)), counts)),
+    return {
+        "episode_id": pa.array(r.key for r in records).take(np.repeat(range(len(records)), counts)),
         "frame_index": frame_index,
         "episode_index": np.repeat([record.index for record in records], counts),
         "index": np.repeat([record.first_index for record in records], counts) + frame_index,
         "timestamp_ns": pa.nulls(len(frame_index), pa.int64()),
-        "quality_status": np.where(is_sound, Quality.VALID, Quality.INVALID),
     }
-    for name in ROBOT.vectors:
+
+
+def _append(writer: Writer, chunk: list[tuple[EpisodeRecord, Copied]]) -> Append:
+    records, copies = zip(*chunk, strict=True)
+    flags = {r.index: edits.frame_flags(writer.ledger.edits_of(r), c.broken) for r, c in chunk}
+    columns = identity_columns(records)
+    columns["quality_status"] = np.concatenate(
+        [edits.statuses(flags[record.index], record.frame_count) for record in records]
+    )
+    for name in writer.group.robot.vector_columns:
         columns[name] = from_matrix(np.concatenate([copy.vectors[name] for copy in copies]))
-    schema = pa.schema(SCHEMAS["frame"].field(name) for name in columns)
-    stored = [replace(r, state="stored", images_digest=copy.images_digest) for r, copy in chunk]
-    blobs = [blob for copy in copies for blob in copy.blobs]
-    return Append("frame", pa.table(columns, schema), Entry(stored), blobs)
+    schema = pa.schema(writer.group.schemas["frame"].field(name) for name in columns)
+
+    stored, row_id = [], writer.group.latest("frame").next_row_id
+    for record, copy in chunk:
+        rows = (RowRun(row_id, 0, record.frame_count),)
+        stored.append(replace(record, state="stored", images_digest=copy.images_digest, rows=rows))
+        row_id += record.frame_count
+    entry = Entry(
+        stored,
+        broken={record.index: copy.broken for record, copy in chunk if copy.broken},
+        shown_flags={index: spans for index, spans in flags.items() if spans},
+    )
+    return Append("frame", pa.table(columns, schema), entry, [b for c in copies for b in c.blobs])

@@ -3,17 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from robomind_assets.contract.tables import ROW_ID
+from robomind_assets.lake.episodes import episode_row_ids
 from robomind_assets.lake.table import Table
 from robomind_assets.lake.write.changes import Change, Delete
-from robomind_assets.lake.write.ledger import Entry, EpisodeRecord, Ledger, Refusal
+from robomind_assets.lake.write.ledger import Ledger
+from robomind_assets.lake.write.records import Entry, EpisodeRecord, SetAside
+from robomind_assets.lake.write.showing import notice
 from robomind_assets.lake.write.writer import Writer
-
-
-def episode_row_ids(episodes: Table) -> dict[int, int]:
-    """Episode index -> row id, for the episodes that no one has deleted."""
-    rows = episodes.read(["episode_index", ROW_ID])
-    return dict(zip(rows[0].to_numpy().tolist(), rows[1].to_numpy().tolist(), strict=True))
 
 
 def awaiting_frames(episodes: Table, ledger: Ledger) -> list[EpisodeRecord]:
@@ -23,12 +19,12 @@ def awaiting_frames(episodes: Table, ledger: Ledger) -> list[EpisodeRecord]:
 
 
 def withdraw(
-    writer: Writer, records: Sequence[EpisodeRecord], refusals: Sequence[Refusal] = ()
+    writer: Writer, records: Sequence[EpisodeRecord], set_aside: Sequence[SetAside] = ()
 ) -> Iterator[Change]:
     if records:
-        yield remove_episodes(
-            writer, Entry([replace(r, state="withdrawn") for r in records], refusals)
-        )
+        yield from notice(writer)
+        withdrawn = [replace(record, state="withdrawn") for record in records]
+        yield remove_episodes(writer, Entry(withdrawn, set_aside))
 
 
 def remove_episodes(writer: Writer, entry: Entry) -> Change:

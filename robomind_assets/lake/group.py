@@ -1,87 +1,67 @@
-"""The four tables of one database, and their Tags."""
+"""One robot's four tables in one database."""
 
 import os
 import re
-from collections.abc import Callable
-from pathlib import Path
 
 from robomind_assets.contract.defaults import DATABASE
-from robomind_assets.contract.tables import Role, table_name
+from robomind_assets.contract.field_maps import AGILEX
+from robomind_assets.contract.robot import Robot
+from robomind_assets.contract.tables import ROLES, Role, schemas
 from robomind_assets.errors import SettingError, WarehouseError
-from robomind_assets.lake.storage import paimon
-from robomind_assets.lake.storage.lock import is_locked
+from robomind_assets.lake.storage.paimon import PaimonTable
+from robomind_assets.lake.storage.store import open_store
 from robomind_assets.lake.table import Table
-from robomind_assets.lake.write.ledger import Ledger
 
 
 class TableGroup:
     """Opening one creates nothing and takes no lock."""
 
     def __init__(
-        self,
-        warehouse: str | os.PathLike[str],
-        database: str = DATABASE,
-        before_create: Callable[[Path], None] = lambda path: None,
+        self, warehouse: str | os.PathLike[str], database: str = DATABASE, robot: Robot = AGILEX
     ) -> None:
-        # A Path object has already lost one of a URI's two slashes.
-        if re.match(r"[A-Za-z][A-Za-z0-9+.-]+:/", os.fspath(warehouse)):
-            raise SettingError(
-                f"The warehouse {warehouse} is a URI. Give a local folder or a mounted one."
-            )
+        self.store = open_store(warehouse)
         if not re.fullmatch(r"\w[\w-]{0,199}", database) or database.lower() == "sys":
             raise SettingError(
                 f"{database!r} cannot name a database. Use letters, digits, '_' and '-'."
             )
-        self.warehouse = Path(warehouse).expanduser().resolve()
-        self.database = database
-        self.folder = self.warehouse / f"{database}.db"
+        self.warehouse, self.database, self.robot = self.store.location, database, robot
+        self.schemas = schemas(robot)
+        self.raw = {
+            role: PaimonTable(self.store, f"{database}.{robot.name}__{role}") for role in ROLES
+        }
         # Inside a table, so that it is copied, moved and dropped with the rows that it describes.
-        self.state_folder = self.folder / self.name("episode").partition(".")[2] / "_robomind"
-        self.lock_file = self.folder / "robomind.lock"
-        self.catalog = paimon.Catalog(self.warehouse, before_create)
-
-    def name(self, role: Role) -> str:
-        return table_name(self.database, role)
-
-    def read_ledger(self) -> Ledger:
-        return Ledger(self.state_folder / "ledger")
+        self.state_folder = f"{self.raw['episode'].folder}/_robomind"
+        self.lock_file = f"{database}.db/robomind.lock"
+        self._latest: dict[Role, tuple[object, Table]] = {}
 
     def exists(self, role: Role) -> bool:
-        return self.catalog.find(self.name(role)) is not None
+        return self.raw[role].schema() is not None
 
     def has_episodes(self) -> bool:
-        return self.exists("episode") and self.latest("episode").snapshot_id is not None
+        return self.raw["episode"].snapshot() is not None
 
     def is_being_written(self) -> bool:
-        return is_locked(self.lock_file)
+        return self.store.is_locked(self.lock_file)
 
-    def raw(self, role: Role) -> paimon.RawTable:
-        table = self.catalog.find(self.name(role))
-        if table is None:
+    def require(self, role: Role = "episode") -> None:
+        if not self.exists(role):
             raise WarehouseError(
-                f"{self.warehouse} has no table {self.name(role)}. "
+                f"{self.warehouse} has no table {self.raw[role].name}. "
                 "Check the warehouse and the database, or run `robomind ingest` first."
             )
-        return table
 
     def latest(self, role: Role) -> Table:
-        raw = self.raw(role)
-        return Table(raw, raw.snapshot_manager().get_latest_snapshot())
-
-    def snapshot_properties(self, role: Role, after: int) -> list[dict[str, str] | None]:
-        """Of each snapshot since `after`; None for one that has expired."""
-        manager = self.raw(role).snapshot_manager()
-        later = range(after + 1, (self.latest(role).snapshot_id or 0) + 1)
-        return [
-            found and (found.properties or {}) for found in map(manager.get_snapshot_by_id, later)
-        ]
-
-    def tags(self, role: Role) -> list[str]:
-        table = self.catalog.find(self.name(role))
-        return table.tag_manager().list_tags() if table else []
+        """The same object, and so the same plan, for as long as the table stays as it is."""
+        self.require(role)
+        raw = self.raw[role]
+        state = raw.snapshot(), raw.schema()
+        if role not in self._latest or self._latest[role][0] != state:
+            self._latest[role] = state, Table(raw, *state)
+        return self._latest[role][1]
 
     def tagged(self, name: str, tag: str) -> Table | None:
         """The table with this full name at a Tag, if it has that Tag."""
-        table = self.catalog.find(name)
-        snapshot = table and table.tag_manager().get(tag)
-        return Table(table, snapshot) if snapshot else None
+        known = (raw for raw in self.raw.values() if raw.name == name)
+        raw = next(known, None) or PaimonTable(self.store, name)
+        snapshot = raw.tagged(tag)
+        return snapshot and Table(raw, snapshot, raw.schema(snapshot.schema_id))

@@ -10,7 +10,7 @@ import simplejpeg
 from PIL import Image
 
 from robomind_assets.contract.images import Layout, Shape, probe
-from robomind_assets.contract.robot import ROBOT
+from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import ImageError
 
@@ -20,12 +20,12 @@ _PNG_BIT_DEPTH, _PNG_INTERLACE = 24, 28
 
 
 def decode_rgb_into(
-    out: Array, data: bytes, bare_shape: Shape | None = None, color_order: str = "rgb"
+    robot: Robot, out: Array, data: bytes, bare_shape: Shape | None = None, color_order: str = "rgb"
 ) -> None:
     """Fill `out`, which is (height, width, 3) uint8, scaling the image if its size is another."""
     layout = _layout(data, False, bare_shape)
     height, width, _ = out.shape
-    is_swapped = color_order != ("rgb" if layout.encoding == "bare" else ROBOT.stored_color_order)
+    is_swapped = color_order != ("rgb" if layout.encoding == "bare" else robot.stored_color_order)
     if layout.encoding == "jpeg":
         # libjpeg scales by eighths as it decodes, which is quicker than not scaling.
         options = {"buffer": out} if layout.shape[:2] == (height, width) else {}

@@ -1,35 +1,39 @@
-"""Whether stored frames are whole, judged as the ingest judges them."""
+"""Which frames are broken: those with NaN, Inf or an image that is not whole."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from contextlib import suppress
 
-import pyarrow as pa
+import numpy as np
 
-from robomind_assets.contract.images import ImageCheck
-from robomind_assets.contract.robot import ROBOT
-from robomind_assets.contract.tables import ROW_ID
-from robomind_assets.contract.vectors import finite_frames, to_vectors
+from robomind_assets.contract.images import ImageCheck, Shapes
+from robomind_assets.contract.robot import Robot
+from robomind_assets.contract.tables import Quality
+from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import ImageError
+from robomind_assets.lake.edits import Span, painted, spans_where
 from robomind_assets.lake.images import ImageStore
-from robomind_assets.lake.write.ledger import Shapes
 
-COLUMNS = (*ROBOT.vectors, ROW_ID, "quality_status")
+NOT_FINITE = "NaN or Inf"
+BROKEN_IMAGE = "a broken image"
 
 
-def flagged_frames(
-    rows: pa.Table, store: ImageStore, shapes: Shapes
-) -> Iterable[tuple[int, int, str | None]]:
-    """Each flagged frame's number, its status, and what is broken in it, if anything."""
-    flagged = rows.filter(rows["quality_status"].to_numpy() != 0)
-    checks = {c.column: ImageCheck(c.is_depth, shapes.get(c.column)) for c in ROBOT.cameras}
-    finite = finite_frames(to_vectors(flagged, ROBOT.vectors))
-    facts = (flagged[name].to_pylist() for name in ("frame_index", "quality_status", ROW_ID))
-    for frame, status, row_id, is_finite in zip(*facts, finite, strict=True):
-        try:
-            is_whole = all(check(store.read(column, row_id)) for column, check in checks.items())
-        except ImageError:
-            is_whole = False
-        yield (
-            frame,
-            status,
-            "a broken image" if not is_whole else None if is_finite else "NaN or Inf",
-        )
+def broken_frames(is_finite: Array, has_whole_images: Array) -> list[Span]:
+    if is_finite.all() and has_whole_images.all():
+        return []
+    return painted(
+        spans_where(~is_finite, Quality.INVALID, NOT_FINITE)
+        + spans_where(~has_whole_images, Quality.INVALID, BROKEN_IMAGE)
+    )
+
+
+def have_whole_images(
+    robot: Robot, images: ImageStore, shapes: Shapes, row_ids: Sequence[int]
+) -> Array:
+    """Judged as the ingest judges them. A damaged blob file says nothing about the frame."""
+    is_whole = np.ones(len(row_ids), bool)
+    for camera in robot.cameras:
+        check = ImageCheck(camera.is_depth, shapes.get(camera.column))
+        for at, row_id in enumerate(row_ids):
+            with suppress(ImageError):
+                is_whole[at] &= check(images.read(camera.column, row_id))
+    return is_whole

@@ -1,47 +1,65 @@
 """One table at one snapshot."""
 
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from functools import cached_property
+from itertools import pairwise
+from operator import attrgetter
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from robomind_assets.contract.tables import ROW_ID
-from robomind_assets.errors import WarehouseError
+from robomind_assets.contract.tables import ROW_ID, is_blob
+from robomind_assets.contract.vectors import Array
 from robomind_assets.lake.images import ImageStore
-from robomind_assets.lake.storage import paimon
-from robomind_assets.lake.storage.blobs import BlobFile
+from robomind_assets.lake.storage import manifests, paimon, parquet
+from robomind_assets.lake.storage.manifests import DataFile, DeletionVector
+from robomind_assets.lake.storage.uploads import BUCKET
 
 
 @dataclass(frozen=True)
-class FileGroup:
-    """The rows of one append. A column is always rewritten a whole group at a time."""
+class Block:
+    """The rows of one append. A column is always rewritten a whole block at a time.
+
+    Two snapshots have equal blocks exactly where their rows are the same.
+    """
 
     first_row_id: int
     row_count: int
-    split: paimon.Split
+    files: tuple[DataFile, ...]
+    """Newest first, and without the blob files."""
+    deletions: DeletionVector | None
 
     @property
-    def identity(self) -> tuple[object, ...]:
-        """Equal for two snapshots exactly when the group's rows are the same in both."""
-        deletions = self.split.data_deletion_files or ()
-        return (*(file.file_name for file in self.split.files), *map(repr, deletions))
+    def stop_row_id(self) -> int:
+        return self.first_row_id + self.row_count
 
-    def has_column(self, column: str) -> bool:
-        return any(
-            file.write_cols is None or column in file.write_cols for file in self.split.files
-        )
+    def holds(self, row_ids: Array | int) -> Any:
+        return (row_ids >= self.first_row_id) & (row_ids < self.stop_row_id)
+
+    def as_appended(self) -> "Block | None":
+        """Without any update or delete since. None if a compaction has merged those in."""
+        first = [file for file in self.files if file.sequence == self.files[-1].sequence]
+        if any(file.is_compacted for file in first):
+            return None
+        return replace(self, files=tuple(first), deletions=None)
 
 
 class Table:
     """Reads see row updates and deletes, and open no blob file. `_ROW_ID` can be asked for."""
 
-    def __init__(self, raw: paimon.RawTable, snapshot: paimon.Snapshot | None) -> None:
-        self._raw = paimon.pin(raw, snapshot)
-        self._snapshot = snapshot
-        self.name: str = raw.identifier.get_full_name()
+    def __init__(
+        self, raw: paimon.PaimonTable, snapshot: paimon.Snapshot | None, schema: paimon.TableSchema
+    ) -> None:
+        self._raw, self._snapshot, self._schema = raw, snapshot, schema
+        self._names: dict[tuple[object, ...], dict[str, str]] = {}
+        self.store, self.name = raw.store, raw.name
         self.snapshot_id: int | None = snapshot and snapshot.id
+        self.next_row_id: int = (snapshot and snapshot.next_row_id) or 0
 
     @property
     def committed_at(self) -> datetime:
@@ -50,43 +68,154 @@ class Table:
 
     @cached_property
     def schema(self) -> pa.Schema:
-        return paimon.arrow_schema(self._raw)
+        return paimon.arrow_schema(self._schema)
 
     @cached_property
-    def groups(self) -> list[FileGroup]:
-        splits = paimon.plan_rows(self._raw) if self._snapshot else []
-        return [FileGroup(*paimon.row_span(split), split) for split in splits]
+    def row_schema(self) -> pa.Schema:
+        """The columns that `read` gives: all but the blobs."""
+        return pa.schema(field for field in self.schema if not is_blob(field))
+
+    @cached_property
+    def _manifests(self) -> list[manifests.Manifest]:
+        if not self._snapshot:
+            return []
+        lists = self._snapshot.base_manifest_list, self._snapshot.delta_manifest_list
+        return manifests.read_manifests(self.store, self._raw.folder, *lists)
+
+    @cached_property
+    def _indexes(self) -> manifests.Indexes:
+        is_with_data = self._schema.options.get("index-file-in-data-file-dir") == "true"
+        name = self._snapshot and self._snapshot.index_manifest
+        folder = BUCKET if is_with_data else "index"
+        return manifests.read_indexes(self.store, self._raw.folder, name, folder)
+
+    @property
+    def indexed_columns(self) -> set[str]:
+        """Those with a global index, which an update would leave out of date."""
+        return {f.name for f in self._schema.fields if f.id in self._indexes.indexed_field_ids}
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        files = manifests.live_files(manifest.rows for manifest in self._manifests)
+        files.sort(key=lambda file: (file.sequence, file.name), reverse=True)
+        oldest = {file.first_row_id: file for file in files if not file.is_vector_file}
+        starts, members = sorted(oldest), defaultdict(list)
+        for file in files:
+            members[starts[bisect_right(starts, file.first_row_id) - 1]].append(file)
+        deletions = self._indexes.deletions
+        return [
+            Block(at, oldest[at].row_count, tuple(members[at]), deletions.get(oldest[at].name))
+            for at in starts
+        ]
 
     @property
     def row_count(self) -> int:
-        deletions = (d for group in self.groups for d in group.split.data_deletion_files or () if d)
-        return sum(group.row_count for group in self.groups) - sum(d.cardinality for d in deletions)
+        return sum(block.row_count - len(self.deleted_in(block)) for block in self.blocks)
 
-    def read_group(
-        self, group: FileGroup, columns: Sequence[str], with_deleted: bool = False
+    def deleted_in(self, block: Block) -> Array:
+        """Positions within the block."""
+        return block.deletions.positions(self.store) if block.deletions else np.zeros(0, int)
+
+    def are_deleted(self, row_ids: Array) -> Array:
+        blocks = self.blocks_holding(row_ids)
+        deleted = (block.first_row_id + self.deleted_in(block).astype(int) for block in blocks)
+        return np.isin(row_ids, np.concatenate([np.zeros(0, int), *deleted]))
+
+    def columns_of(self, file: DataFile) -> dict[str, str]:
+        """Each column that it has -> its name there."""
+        layout = file.schema_id, file.columns
+        if layout not in self._names:
+            then = self._raw.schema(file.schema_id)
+            self._names[layout] = paimon.stored_names(self._schema, then, file.columns)
+        return self._names[layout]
+
+    def suppliers(
+        self, block: Block, columns: Sequence[str]
+    ) -> Iterator[tuple[range, dict[DataFile, list[str]]]]:
+        """For each stretch of row ids, the files that have the newest values of these columns.
+
+        A block is one stretch, unless another writer cut its vectors into several files.
+        """
+        edges = {edge for file in block.files for edge in (file.first_row_id, file.stop_row_id)}
+        for start, stop in pairwise(sorted(edges)):
+            supplied, left = {}, list(dict.fromkeys(columns))
+            for file in block.files:
+                has = self.columns_of(file) if file.first_row_id <= start < file.stop_row_id else {}
+                if names := [name for name in left if name in has]:
+                    supplied[file], left = names, [name for name in left if name not in has]
+            yield range(start, stop), supplied
+
+    def read_block(
+        self,
+        block: Block,
+        columns: Sequence[str],
+        with_deleted: bool = False,
+        is_checked: bool = True,
     ) -> pa.Table:
-        try:
-            # With no row id, a group that predates the asked columns reads as no rows.
-            asked = list(dict.fromkeys([*columns, ROW_ID]))
-            return paimon.read_split(self._raw, group.split, asked, with_deleted).select(columns)
-        except (OSError, pa.ArrowInvalid) as error:
-            raise WarehouseError(
-                f"Cannot read {self.name}: {' '.join(str(error).split())}. "
-                "Restore the warehouse's files from a copy."
-            ) from error
+        schema, parts = self._schema_of(columns), []
+        for row_ids, supplied in self.suppliers(block, columns):
+            found = {ROW_ID: np.arange(row_ids.start, row_ids.stop)} if ROW_ID in columns else {}
+            for file, names in supplied.items():
+                stored = [self.columns_of(file)[name] for name in names]
+                read = parquet.read_columns(
+                    self.store, file.path, stored, file.row_count, is_checked
+                )
+                at = row_ids.start - file.first_row_id
+                found |= {n: c.slice(at, len(row_ids)) for n, c in zip(names, read, strict=True)}
+            arrays = [
+                found[field.name] if field.name in found else pa.nulls(len(row_ids), field.type)
+                for field in schema
+            ]
+            parts.append(pa.Table.from_arrays(arrays, schema=schema))
+        rows = pa.concat_tables(parts)
+        if with_deleted or not block.deletions:
+            return rows
+        is_kept = np.ones(block.row_count, bool)
+        is_kept[self.deleted_in(block)] = False
+        return rows.filter(is_kept)
 
     def scan(self, columns: Sequence[str], with_deleted: bool = False) -> Iterator[pa.Table]:
-        """The rows a file group at a time, so that memory stays flat."""
-        return (self.read_group(group, columns, with_deleted) for group in self.groups)
+        """The rows a block at a time, so that memory stays flat."""
+        return (self.read_block(block, columns, with_deleted) for block in self.blocks)
 
     def read(self, columns: Sequence[str] | None = None, with_deleted: bool = False) -> pa.Table:
-        columns = self.schema.names if columns is None else columns
+        columns = self.row_schema.names if columns is None else columns
         parts = list(self.scan(columns, with_deleted))
-        empty = self.schema.append(pa.field(ROW_ID, pa.int64())).empty_table()
-        return pa.concat_tables(parts) if parts else empty.select(columns)
+        return pa.concat_tables(parts) if parts else self._schema_of(columns).empty_table()
 
-    def blob_files(self) -> list[BlobFile]:
-        return paimon.plan_blobs(self._raw, self._snapshot) if self._snapshot else []
+    def take(self, row_ids: Array, columns: Sequence[str]) -> pa.Table:
+        """These rows in this order, whether or not they are deleted."""
+        order = np.argsort(row_ids)
+        parts = [self._schema_of(columns).empty_table()]
+        for block in self.blocks_holding(row_ids):
+            positions = np.sort(row_ids[block.holds(row_ids)]) - block.first_row_id
+            parts.append(self.read_block(block, columns, with_deleted=True).take(positions))
+        return pa.concat_tables(parts).take(np.argsort(order))
+
+    def blocks_holding(self, row_ids: Array) -> list[Block]:
+        starts = [block.first_row_id for block in self.blocks]
+        return [self.blocks[at] for at in np.unique(np.searchsorted(starts, row_ids, "right") - 1)]
+
+    def block_at(self, row_id: int) -> Block:
+        return self.blocks[bisect_right(self.blocks, row_id, key=attrgetter("first_row_id")) - 1]
+
+    def is_update(self, file: DataFile) -> bool:
+        """Whether it came after its rows were appended, or may hold values that did."""
+        is_later = file.sequence > self.block_at(file.first_row_id).files[-1].sequence
+        return is_later or file.is_compacted
+
+    def _schema_of(self, columns: Sequence[str]) -> pa.Schema:
+        known = self.row_schema.append(pa.field(ROW_ID, pa.int64()))
+        return pa.schema([known.field(name) for name in columns])
+
+    def blob_files(self) -> list[DataFile]:
+        return manifests.live_files(manifest.blobs for manifest in self._manifests)
 
     def images(self) -> ImageStore:
-        return ImageStore(self.blob_files())
+        return ImageStore(self.store, self.blob_files())
+
+    def has_file(self, name: str) -> bool:
+        """A data file, or a file of deletion vectors."""
+        files = [*self.blob_files(), *(file for block in self.blocks for file in block.files)]
+        paths = [file.path for file in files] + [d.path for d in self._indexes.deletions.values()]
+        return any(path.endswith(f"/{name}") for path in paths)

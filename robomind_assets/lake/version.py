@@ -5,86 +5,18 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PurePosixPath
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from robomind_assets.contract.defaults import DATABASE
-from robomind_assets.contract.images import Shape
-from robomind_assets.contract.paths import read_labels
+from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import MEMBERS, Role
 from robomind_assets.errors import WarehouseError, name_some
+from robomind_assets.lake.episodes import Episode, read_episodes
+from robomind_assets.lake.frames import scan_frames
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.table import Table
-
-
-@dataclass(frozen=True)
-class Episode:
-    """A row of the episode table, with its metadata parsed."""
-
-    episode_index: int
-    source_episode_key: str
-    frame_count: int
-    dataset_from_index: int
-    dataset_to_index: int
-    split: str
-    success: bool | None
-    quality_status: int
-    instruction: str | None
-    metadata: dict[str, Any]
-    """Without the instruction embedding, which is most of its size."""
-
-    @property
-    def task(self) -> str | None:
-        if "task" in self.metadata:
-            return self.metadata["task"]
-        # pypaimon's importer records only the path.
-        return read_labels(PurePosixPath(self.metadata.get("source_key", ""))).task
-
-    def bare_shape(self, column: str) -> Shape | None:
-        """The shape of a camera whose source was a pixel array."""
-        shape = self.metadata.get("array_shapes", {}).get(column)
-        return shape and tuple(shape)
-
-
-def read_episodes(table: Table, with_deleted: bool = False) -> list[Episode]:
-    """In `episode_index` order."""
-    episodes = []
-    for rows in table.scan(list(Episode.__annotations__), with_deleted):
-        for batch in rows.to_batches(1024):
-            for row in batch.to_pylist():
-                row["metadata"] = _parse_metadata(row["metadata"], row["source_episode_key"])
-                episodes.append(Episode(**row))
-    return sorted(episodes, key=lambda episode: episode.episode_index)
-
-
-def _parse_metadata(text: str | None, key: str) -> dict[str, Any]:
-    # Parsing 768 floats an episode would be most of the time to open a version.
-    before, found, rest = (text or "{}").partition('"instruction_embedding": [')
-    try:
-        metadata = dict(
-            json.loads(
-                f'{before}"instruction_embedding": 0{rest.partition("]")[2]}' if found else before
-            )
-        )
-    except (ValueError, TypeError) as error:
-        raise WarehouseError(
-            f"The metadata of episode {key} is not a JSON object. Correct it, or set it to null."
-        ) from error
-    metadata.pop("instruction_embedding", None)
-    return metadata
-
-
-def scan_frames(
-    frames: Table, episode_indices: Sequence[int], columns: Sequence[str]
-) -> Iterator[pa.Table]:
-    """The frames of these episodes, a file group at a time."""
-    wanted = pa.array(episode_indices, pa.int64())
-    for rows in frames.scan(list(dict.fromkeys([*columns, "episode_index"]))):
-        keep = pc.is_in(rows["episode_index"], wanted)
-        yield (rows if pc.all(keep).as_py() else rows.filter(keep)).select(columns)
 
 
 @dataclass(frozen=True)
@@ -95,6 +27,7 @@ class Version:
     info: dict[str, Any]
     """The info row, with `features` and `metadata` parsed."""
     tables: dict[Role, Table]
+    robot: Robot
 
     @cached_property
     def stats(self) -> dict[str, Any]:
@@ -115,7 +48,7 @@ class Version:
         )
 
     def scan_frames(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        """A file group at a time, leaving out the frames of deleted episodes.
+        """A block at a time, leaving out the frames of deleted episodes.
 
         Rows come in storage order, which is `index` order unless another writer added them.
         """
@@ -135,18 +68,22 @@ def _resolve(group: TableGroup, tag: str, info: Table) -> Version | None:
             return None
         tables[role] = member
     parsed = {name: json.loads(row[name] or "{}") for name in ("features", "metadata")}
-    return Version(tag, row | parsed, {**tables, "info": info})
+    # pypaimon's importer stores no field map.
+    field_map = parsed["metadata"].get("field_map")
+    robot = Robot.from_dict(field_map) if field_map else group.robot
+    return Version(tag, row | parsed, {**tables, "info": info}, robot)
 
 
 def find_version(group: TableGroup, tag: str) -> Version | None:
-    info = group.tagged(group.name("info"), tag) if tag in group.tags("info") else None
+    raw = group.raw["info"]
+    info = group.tagged(raw.name, tag) if tag in raw.tags() else None
     return _resolve(group, tag, info) if info else None
 
 
 def list_versions(group: TableGroup) -> Iterator[Version]:
     """Complete versions, newest first: by info snapshot, never by name."""
-    name = group.name("info")
-    infos = {tag: info for tag in group.tags("info") if (info := group.tagged(name, tag))}
+    raw = group.raw["info"]
+    infos = {tag: info for tag in raw.tags() if (info := group.tagged(raw.name, tag))}
     for tag in sorted(infos, key=lambda tag: -(infos[tag].snapshot_id or 0)):
         if version := _resolve(group, tag, infos[tag]):
             yield version

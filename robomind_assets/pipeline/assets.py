@@ -7,13 +7,14 @@ from typing import Any
 
 import dagster as dg
 
-from robomind_assets.contract.robot import ROBOT
+from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.ingest.intake import admit
 from robomind_assets.ingest.transfer import transfer
 from robomind_assets.ingest.withdrawal import awaiting_frames
 from robomind_assets.lake.publish.actions import backfill_action, episodes_with_stale_action
 from robomind_assets.lake.publish.info import publish
 from robomind_assets.lake.publish.statistics import compute_statistics, statistics_row
+from robomind_assets.lake.publish.tags import newest_sound_version
 from robomind_assets.lake.table import Table
 from robomind_assets.lake.version import list_versions
 from robomind_assets.lake.write.changes import Change, Overwrite
@@ -37,7 +38,7 @@ def _table_asset(per_file: bool) -> Callable[[Callable[..., Writes]], dg.AssetsD
             warnings.simplefilter("ignore", dg.BetaWarning)
             return dg.asset(
                 io_manager_key="warehouse",
-                group_name=ROBOT.group,
+                group_name=AGILEX.name,
                 metadata=column_metadata(function.__name__),
                 **options,
             )(function)
@@ -58,11 +59,13 @@ def episode(
     """
     selection = Selection(context)
     delivery = source.deliver(may_be_empty=warehouse.group.has_episodes())
-    selection.register((file.key for file in delivery.files), delivery.root)
-    delivery = replace(delivery, files=[file for file in delivery.files if file.key in selection])
+    selection.register((file.source_key for file in delivery.files), delivery.root)
+    delivery = replace(
+        delivery, files=[file for file in delivery.files if file.source_key in selection]
+    )
 
     writer = warehouse.writer
-    workers = executor.workers([str(delivery.root), str(writer.staging)], context.log)
+    workers = executor.workers([str(delivery.root), writer.group.warehouse], context.log)
     return Writes(marking_partitions(context, writer.ledger, admit(writer, workers, delivery)))
 
 
@@ -77,7 +80,7 @@ def frame(
     writer, selection = warehouse.writer, Selection(context)
     records = [r for r in awaiting_frames(episode, writer.ledger) if r.source_key in selection]
     inputs = [str(record.input_root) for record in records[:1]]
-    workers = executor.workers([*inputs, str(writer.staging)], context.log)
+    workers = executor.workers([*inputs, writer.group.warehouse], context.log)
     return Writes(marking_partitions(context, writer.ledger, transfer(writer, workers, records)))
 
 
@@ -91,9 +94,10 @@ def canonical_action(
 
     It is filled wherever it is missing or out of date, whichever partitions are picked.
     """
-    filled = episodes_with_stale_action(frame)
+    robot = warehouse.group.robot
+    filled = episodes_with_stale_action(robot, frame)
     return Writes(
-        marking_partitions(context, warehouse.writer.ledger, backfill_action(frame), filled)
+        marking_partitions(context, warehouse.writer.ledger, backfill_action(robot, frame), filled)
     )
 
 
@@ -110,10 +114,10 @@ def stat(
     if tag is None:
         context.log.info("The statistics of the newest version still hold.")
         return Writes([])
-    stats = compute_statistics(episode, canonical_action)
-    previous = next(list_versions(warehouse.group), None)
-    context.add_output_metadata(cards.statistics_card(stats, previous))
-    return Writes([Overwrite("stat", statistics_row(canonical_action, tag, stats))])
+    robot, previous = warehouse.group.robot, newest_sound_version(warehouse.group)
+    stats = compute_statistics(robot, episode, canonical_action)
+    context.add_output_metadata(cards.statistics_card(robot, stats, previous))
+    return Writes([Overwrite("stat", statistics_row(robot, canonical_action, tag, stats))])
 
 
 @_table_asset(per_file=False)

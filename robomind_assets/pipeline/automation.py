@@ -8,8 +8,9 @@ import dagster as dg
 import xxhash
 
 from robomind_assets.errors import RobomindError
-from robomind_assets.ingest.survey import survey
-from robomind_assets.lake.write.ledger import Refusal
+from robomind_assets.ingest.status import survey
+from robomind_assets.lake.write.ledger import Ledger
+from robomind_assets.lake.write.records import SetAside
 from robomind_assets.pipeline.io_manager import PaimonIOManager
 from robomind_assets.pipeline.jobs import ingest_and_publish, run_config
 from robomind_assets.pipeline.partition_bar import catch_up, fates
@@ -53,8 +54,8 @@ def ingest_new_files(
     warehouse: dg.ResourceParam[PaimonIOManager],
 ) -> dg.RunRequest | dg.SkipReason:
     """Launch one run for all new files, once they have stopped changing."""
-    standings = survey(discover(source.root()), warehouse.group.read_ledger())
-    waiting = [s.file for s in standings if s.status in ("new", "allocated")]
+    statuses = survey(discover(source.root()), Ledger(warehouse.group))
+    waiting = [s.file for s in statuses if s.status in ("new", "allocated")]
     if not waiting:
         return dg.SkipReason("There is no new file.")
     settle, now = _settle_seconds(), time.time()
@@ -83,16 +84,16 @@ def register_files(
     cursor = context.cursor
     try:
         if warehouse.folder:
-            known = fates(warehouse.group.read_ledger())
+            known = fates(Ledger(warehouse.group))
             keys += known
             # A run marks its own files as it goes.
             if not warehouse.group.is_being_written():
                 catch_up(context.instance, warehouse.group, known, set(json.loads(cursor or "[]")))
                 cursor = json.dumps(
-                    [key for key, fate in known.items() if isinstance(fate, Refusal)]
+                    [key for key, fate in known.items() if isinstance(fate, SetAside)]
                 )
         if source.folder:
-            keys += (partition_key(file.key) for file in discover(source.root()))
+            keys += (partition_key(file.source_key) for file in discover(source.root()))
     except RobomindError as error:
         context.log.warning(str(error))
     requests = (

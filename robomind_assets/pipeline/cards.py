@@ -10,7 +10,7 @@ import dagster as dg
 
 from robomind_assets.analysis.preview import contact_sheet
 from robomind_assets.analysis.summary import count_episodes, count_frames, normalization_shift
-from robomind_assets.contract.robot import ROBOT
+from robomind_assets.contract.robot import Robot
 from robomind_assets.errors import name_some
 from robomind_assets.lake.version import Version
 from robomind_assets.lake.write.ledger import Ledger
@@ -19,7 +19,9 @@ _LISTED = 25
 _TASKS_LISTED = 200
 
 
-def statistics_card(stats: dict[str, Any], previous: Version | None) -> dict[str, Any]:
+def statistics_card(
+    robot: Robot, stats: dict[str, Any], previous: Version | None
+) -> dict[str, Any]:
     act = stats["act"]
     columns = {name: stats[name] for name in ("min", "q01", "q99", "max")}
     columns |= {"ACT mean": act["mean"], "ACT std": act["std"]}
@@ -33,14 +35,14 @@ def statistics_card(stats: dict[str, Any], previous: Version | None) -> dict[str
         card |= {"largest_mean_shift": max(map(abs, shift)), "compared_with": previous.tag}
     rows = (
         (joint, *(f"{values[at]:.4f}" for values in columns.values()))
-        for at, joint in enumerate(ROBOT.joint_names)
+        for at, joint in enumerate(robot.action_names)
     )
     return card | {"joints": dg.MetadataValue.md(markdown_table(["joint", *columns], rows))}
 
 
 def dataset_card(version: Version, ledger: Ledger) -> dict[str, Any]:
     episodes, frames = count_episodes(version), count_frames(version)
-    rejected = ledger.refused("rejected")
+    rejected = ledger.listed("rejected")
     picture = io.BytesIO()
     contact_sheet(version).save(picture, "JPEG", quality=80)
     encoded = base64.b64encode(picture.getvalue()).decode()
@@ -61,7 +63,7 @@ def dataset_card(version: Version, ledger: Ledger) -> dict[str, Any]:
         "flagged_episodes": len(version.episodes) - episodes["quality"].get("valid", 0),
         "flagged_frames": sum(frames.values()) - frames.get("valid", 0),
         "rejected_files": len(rejected),
-        "duplicate_files": len(ledger.refused("duplicate")),
+        "duplicate_files": len(ledger.listed("duplicate")),
     }
 
 

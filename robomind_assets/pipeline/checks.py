@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import dagster as dg
 
 from robomind_assets.contract.tables import Quality
+from robomind_assets.lake.episodes import read_episodes
 from robomind_assets.lake.publish.invariants import Invariants, statistics_are_current
-from robomind_assets.lake.version import read_episodes
 from robomind_assets.pipeline.io_manager import PaimonIOManager
 from robomind_assets.pipeline.settings import Release
 
@@ -22,17 +22,18 @@ def _result(name: str, offenders: list[str], blocks: bool = True) -> dg.AssetChe
     )
 
 
-_FRAME_CLAIMS = (
+_FRAME_INVARIANTS = (
     Invariants.frame_ranges_are_contiguous,
     Invariants.identities_are_unique,
     Invariants.frame_counts_match,
+    Invariants.codes_are_known,
 )
 
 
 @dg.multi_asset_check(
     specs=[
         dg.AssetCheckSpec(claim.__name__, asset="frame", description=claim.__doc__, blocking=True)
-        for claim in _FRAME_CLAIMS
+        for claim in _FRAME_INVARIANTS
     ],
     can_subset=True,
 )
@@ -42,19 +43,21 @@ def frame_checks(
     # Episodes that wait for another partition's run are left out here. Publication counts them.
     episodes, frames = warehouse.latest("episode"), warehouse.latest("frame")
     awaited = [r.index for r in warehouse.writer.ledger.held() if r.state == "allocated"]
-    claims = Invariants(episodes, frames, ignoring=awaited)
+    invariants = Invariants(warehouse.group.robot, episodes, frames, ignoring=awaited)
     selected = {key.name for key in context.selected_asset_check_keys}
-    for claim in _FRAME_CLAIMS:
+    for claim in _FRAME_INVARIANTS:
         if claim.__name__ in selected:
-            yield _result(claim.__name__, claim(claims))
+            yield _result(claim.__name__, claim(invariants))
 
 
 @dg.asset_check(
     asset="canonical_action", blocking=True, description=Invariants.action_is_complete.__doc__
 )
 def action_is_complete(warehouse: dg.ResourceParam[PaimonIOManager]) -> dg.AssetCheckResult:
-    claims = Invariants(warehouse.latest("episode"), warehouse.latest("frame"))
-    return _result("action_is_complete", claims.action_is_complete())
+    invariants = Invariants(
+        warehouse.group.robot, warehouse.latest("episode"), warehouse.latest("frame")
+    )
+    return _result("action_is_complete", invariants.action_is_complete())
 
 
 @dg.asset_check(
@@ -75,8 +78,8 @@ def statistics_check(
 @dg.asset_check(asset="frame", description="No file was rejected or set aside as a copy.")
 def no_rejected_files(warehouse: dg.ResourceParam[PaimonIOManager]) -> dg.AssetCheckResult:
     listed = {
-        verdict: [f"{r.source_key}: {r.reason}" for r in warehouse.writer.ledger.refused(verdict)]
-        for verdict in ("rejected", "duplicate")
+        status: [f"{r.source_key}: {r.reason}" for r in warehouse.writer.ledger.listed(status)]
+        for status in ("rejected", "duplicate")
     }
     result = _result("no_rejected_files", listed["rejected"] + listed["duplicate"], blocks=False)
     return result.with_metadata({**result.metadata, **{k: len(v) for k, v in listed.items()}})

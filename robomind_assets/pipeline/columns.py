@@ -5,8 +5,8 @@ from typing import Any
 import dagster as dg
 import pyarrow as pa
 
-from robomind_assets.contract.robot import ROBOT
-from robomind_assets.contract.tables import ACTION, SCHEMAS, Role
+from robomind_assets.contract.field_maps import AGILEX
+from robomind_assets.contract.tables import ACTION, Role, schemas
 from robomind_assets.lake.storage.paimon import column_types
 
 TABLE_OF_ASSET: dict[str, Role] = {
@@ -17,7 +17,7 @@ TABLE_OF_ASSET: dict[str, Role] = {
     "info": "info",
 }
 
-_DATASETS = ROBOT.vectors | {camera.column: camera.dataset for camera in ROBOT.cameras}
+_DATASETS = AGILEX.datasets
 _LINEAGE: dict[str, dict[str, dict[str, tuple[str, ...]]]] = {
     "episode": {},
     "frame": {
@@ -25,11 +25,11 @@ _LINEAGE: dict[str, dict[str, dict[str, tuple[str, ...]]]] = {
         "episode_index": {"episode": ("episode_index",)},
         "index": {"episode": ("dataset_from_index",)},
     },
-    "canonical_action": {ACTION: {"frame": ROBOT.action_columns}},
+    "canonical_action": {ACTION: {"frame": AGILEX.action_columns}},
     "stat": {
         "stats": {
             "episode": ("source_episode_key", "split", "success", "quality_status"),
-            "frame": ("quality_status", *ROBOT.state_columns),
+            "frame": ("quality_status", *AGILEX.state_columns),
             "canonical_action": (ACTION,),
         }
     },
@@ -64,6 +64,6 @@ def column_metadata(asset: str) -> dict[str, Any]:
         for column, used in _LINEAGE[asset].items()
     }
     return {
-        "dagster/column_schema": table_schema(asset, SCHEMAS[TABLE_OF_ASSET[asset]]),
+        "dagster/column_schema": table_schema(asset, schemas(AGILEX)[TABLE_OF_ASSET[asset]]),
         "dagster/column_lineage": dg.TableColumnLineage(lineage),
     }

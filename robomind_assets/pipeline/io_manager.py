@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import dagster as dg
 from pydantic import Field, PrivateAttr
 
+from robomind_assets import collector
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.tables import Role
 from robomind_assets.errors import SettingError
@@ -42,6 +43,7 @@ class PaimonIOManager(dg.ConfigurableIOManager):
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["PaimonIOManager"]:
         with ExitStack() as stack:
+            stack.enter_context(collector.relaxed())
             self._context, self._stack = context, stack
             yield self
 
@@ -71,7 +73,7 @@ class PaimonIOManager(dg.ConfigurableIOManager):
     def latest(self, role: Role) -> Table:
         """Under the lock, so that it is still the latest when a change is derived from it."""
         if self._writer is None:
-            self.group.raw(role)  # Only an ingest may create a warehouse.
+            self.group.require(role)  # Only an ingest may create a warehouse.
         return self.writer.group.latest(role)
 
     def load_input(self, context: dg.InputContext) -> Table:

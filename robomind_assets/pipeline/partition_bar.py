@@ -5,29 +5,31 @@ from functools import cache
 
 import dagster as dg
 
+from robomind_assets.errors import printable
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.publish.actions import episodes_with_stale_action
-from robomind_assets.lake.write.changes import Change
-from robomind_assets.lake.write.ledger import Entry, EpisodeRecord, Ledger, Refusal
+from robomind_assets.lake.write.changes import Change, entry_of
+from robomind_assets.lake.write.ledger import Ledger
+from robomind_assets.lake.write.records import EpisodeRecord, SetAside
 from robomind_assets.pipeline.event_log import report_materializations
 from robomind_assets.pipeline.partitions import NEW, Selection, partition_key
 
 _ASSETS = ("episode", "frame", "canonical_action")
 
-Fate = EpisodeRecord | Refusal
+Fate = EpisodeRecord | SetAside
 
 
 def fates(ledger: Ledger) -> dict[str, Fate]:
     """Partition key -> what became of that file."""
-    known: list[Fate] = [*ledger.held(), *ledger.refusals.values()]
+    known: list[Fate] = [*ledger.held(), *ledger.set_aside.values()]
     return {partition_key(fate.source_key): fate for fate in known}
 
 
 def _describe(fate: Fate | None) -> dict[str, str | int]:
     if fate is None:
         return {"status": "not ingested"}
-    if isinstance(fate, Refusal):
-        return {"status": fate.verdict, "reason": fate.reason}
+    if isinstance(fate, SetAside):
+        return {"status": fate.status, "reason": fate.reason}
     return {"status": "ingested", "episode_key": fate.key, "frame_count": fate.frame_count}
 
 
@@ -53,13 +55,15 @@ def marking_partitions(
             )
 
     for change in changes:
+        entry = entry_of(change)
+        known_reasons = {path: file.reason for path, file in ledger.set_aside.items()}
         yield change
-        entry = change if isinstance(change, Entry) else getattr(change, "entry", Entry())
-        for refusal in entry.refusals:
-            if refusal.verdict == "rejected":
-                context.log.warning(f"Rejected {refusal.source_key}: {refusal.reason}.")
+        for file in entry.set_aside:
+            if file.status == "rejected" and file.reason != known_reasons.get(file.path):
+                retry = "" if file.is_final else " The next run tries it again."
+                context.log.warning(printable(f"Rejected {file.source_key}: {file.reason}.{retry}"))
         mark([asset], (record for record in entry.episodes if record.is_held))
-        mark(_ASSETS, entry.refusals)
+        mark(_ASSETS, entry.set_aside)
     mark([asset], (ledger.episodes[i] for i in sorted(episode_indices) if i in ledger.episodes))
 
     # Dagster marks each picked partition whatever became of its file, so it has to say what did.
@@ -73,10 +77,10 @@ def catch_up(
 ) -> None:
     """Mark what was done elsewhere. `refused` are the partitions that were last shown as such."""
     marked = {asset: instance.get_materialized_partitions(dg.AssetKey(asset)) for asset in _ASSETS}
-    without_action = cache(lambda: episodes_with_stale_action(group.latest("frame")))
+    without_action = cache(lambda: episodes_with_stale_action(group.robot, group.latest("frame")))
     events: list[dg.AssetMaterialization] = []
     for key, fate in known.items():
-        has_turned = isinstance(fate, Refusal) != (key in refused)
+        has_turned = isinstance(fate, SetAside) != (key in refused)
         assets = [asset for asset in _ASSETS if has_turned or key not in marked[asset]]
         if assets and isinstance(fate, EpisodeRecord):
             done = 1 if fate.state == "allocated" else 2 if fate.index in without_action() else 3

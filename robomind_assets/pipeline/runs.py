@@ -11,9 +11,11 @@ import dagster as dg
 
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.tables import ROLES
-from robomind_assets.errors import RobomindError, SettingError
+from robomind_assets.errors import RobomindError, SettingError, causes
+from robomind_assets.ingest.summary import holdings
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.publish.tags import check_tag
+from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.pipeline import jobs
 from robomind_assets.pipeline.assets import ASSETS
 from robomind_assets.pipeline.partitions import NEW
@@ -37,6 +39,8 @@ class RunSummary:
     snapshot_ids: dict[str, int | None]
     rejected: list[dict[str, str]]
     duplicates: list[dict[str, str]]
+    flagged: dict[str, dict[str, int]]
+    """`episodes` and `frames` that are not valid, by reason."""
 
 
 def materialize(
@@ -68,7 +72,7 @@ def materialize(
             "instructions": instructions and os.fspath(instructions),
             "replace": [replace] if isinstance(replace, str) else list(replace),
         },
-        warehouse={"path": str(group.warehouse), "database": database},
+        warehouse={"path": group.warehouse, "database": database},
         release={"statistics_version": statistics_version, "strict": strict},
         executor={
             "kind": executor,
@@ -104,10 +108,7 @@ def _execute(assets: Sequence[str], config: dict[str, Any]) -> dg.ExecuteInProce
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
         except dg.DagsterError as wrapped:
-            cause: BaseException | None = wrapped
-            while cause and not isinstance(cause, RobomindError):
-                cause = cause.__cause__
-            if cause:
+            if cause := next((c for c in causes(wrapped) if isinstance(c, RobomindError)), None):
                 raise cause from cause.__cause__
             raise
 
@@ -129,16 +130,15 @@ class _PlainMessage(logging.Formatter):
 
 
 def _summarize(group: TableGroup, info: Any) -> RunSummary:
-    tables, ledger = {role: group.latest(role) for role in ROLES}, group.read_ledger()
+    tables, ledger = {role: group.latest(role) for role in ROLES}, Ledger(group)
     rejected, duplicates = (
-        [{"source_key": r.source_key, "reason": r.reason} for r in ledger.refused(verdict)]
-        for verdict in ("rejected", "duplicate")
+        [{"source_key": r.source_key, "reason": r.reason} for r in ledger.listed(status)]
+        for status in ("rejected", "duplicate")
     )
     return RunSummary(
         tag=info["tag"].value if info else None,
         published=bool(info and info["published"].value),
-        episode_count=tables["episode"].row_count,
-        frame_count=tables["frame"].row_count,
+        **holdings(group, ledger)._asdict(),
         snapshot_ids={role: table.snapshot_id for role, table in tables.items()},
         rejected=rejected,
         duplicates=duplicates,

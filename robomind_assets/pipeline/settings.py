@@ -14,6 +14,7 @@ from robomind_assets.lake.write.writer import Writer
 from robomind_assets.pipeline.io_manager import PaimonIOManager
 from robomind_assets.source.discovery import FILE_NAME, discover, input_root
 from robomind_assets.source.instructions import Instructions
+from robomind_assets.source.kinds import kind_of
 
 
 class Source(dg.ConfigurableResource["Source"]):
@@ -47,10 +48,14 @@ class Source(dg.ConfigurableResource["Source"]):
         sheet = self.instructions or os.environ.get("ROBOMIND_INSTRUCTIONS")
         instructions = Instructions(sheet) if sheet else None
         files = discover(root)
-        if not files and not may_be_empty:
-            raise SettingError(
-                f"There is no {FILE_NAME} below {root}. Unpack the archives, or check the path."
-            )
+        if not files:
+            others = [f.source_key for f in discover(root, everything=True) if kind_of(f.path)]
+            if others or not may_be_empty:
+                only = f", only {name_some(others, 3)}" if others else ""
+                raise SettingError(
+                    f"There is no {FILE_NAME} below {root}{only}. "
+                    "Unpack the archives, or check the path."
+                )
         if self.min_age_seconds:
             files = [f for f in files if f.stamp.age(time.time()) >= self.min_age_seconds]
         return Delivery(root, files, instructions, self.replace)
@@ -89,8 +94,8 @@ class Release(dg.ConfigurableResource["Release"]):
         return choose_tag(writer.group, self._asked, self.may_exist)
 
     def enforce_strictness(self, writer: Writer) -> None:
-        if self.strict and (rejected := writer.ledger.refused("rejected")):
-            listed = name_some([f"{refusal.path} ({refusal.reason})" for refusal in rejected], 3)
+        if self.strict and (rejected := writer.ledger.listed("rejected")):
+            listed = name_some([f"{file.path} ({file.reason})" for file in rejected], 3)
             raise PublicationError(
                 f"Nothing was published, as the run is strict and rejected {listed}. "
                 "Repair or remove the rejected files, or run without --strict."

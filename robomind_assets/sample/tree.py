@@ -8,7 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from robomind_assets.contract.robot import ROBOT
+from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import SettingError
 from robomind_assets.sample.scene import Scene
@@ -71,8 +71,8 @@ def _write_episode(
                 for signal, values in _signals(rng, positions).items():
                     file[f"{arm}/{signal}_{side}"] = values
         for cameras, draw, every in (
-            (ROBOT.rgb_cameras, scene.rgb, hold),
-            (ROBOT.depth_cameras, scene.depth, hold * _DEPTH_HOLD),
+            (AGILEX.rgb_cameras, scene.rgb, hold),
+            (AGILEX.depth_cameras, scene.depth, hold * _DEPTH_HOLD),
         ):
             for view, camera in enumerate(cameras):
                 drawn = [np.frombuffer(draw(f, view), np.uint8) for f in range(0, frames, every)]

@@ -6,9 +6,11 @@ The layout is in the HDF5 file format specification, under "Global Heap".
 
 import os
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
+from robomind_assets.contract.images import Encoded
 from robomind_assets.errors import SourceError
+from robomind_assets.source.mapping import MappedFile
 
 _REFERENCE = struct.Struct("<IQI")  # length, collection address, object number
 _COLLECTION = struct.Struct("<5s3xQ")  # signature and version, size
@@ -23,11 +25,13 @@ class GlobalHeap:
     def __init__(self, descriptor: int, max_value_bytes: int) -> None:
         self._descriptor = descriptor
         self._file_size = os.fstat(descriptor).st_size
+        self._mapped = MappedFile(descriptor, self._file_size)
         self._max_value_bytes = max_value_bytes
         self._collections: dict[int, dict[int, tuple[int, int]]] = {}
 
-    def values(self, dataset_offset: int, count: int, rows: Iterable[int]) -> Iterator[bytes]:
+    def values(self, dataset_offset: int, count: int, rows: range) -> Iterator[Encoded]:
         """The given rows of a contiguous dataset of `count` values."""
+        read = self._mapped.read if len(rows) == count else self._read
         references = self._read(dataset_offset, count * _REFERENCE.size)
         loaded = None
         for row in rows:
@@ -45,7 +49,10 @@ class GlobalHeap:
             offset, size = objects.get(number, (0, 0))
             if size != length:
                 raise _damaged(address)
-            yield body[offset : offset + size] if body else self._read(address + offset, size)
+            value = body[offset : offset + size] if body else read(address + offset, size)
+            if len(value) != size:
+                raise _damaged(address)
+            yield value
 
     def _load(self, address: int) -> tuple[bytes, dict[int, tuple[int, int]]]:
         """A collection's bytes if it is small, and each object's offset in it and size."""

@@ -4,8 +4,8 @@ import math
 
 import h5py
 
-from robomind_assets.contract.robot import ROBOT, Camera
-from robomind_assets.errors import SourceError, name_some
+from robomind_assets.contract.robot import Camera, Robot
+from robomind_assets.errors import MachineError, SourceError, name_some
 
 MAX_FRAMES = 50_000
 MAX_IMAGE_BYTES = 32 * 2**20
@@ -15,7 +15,6 @@ MAX_TEXT_BYTES = 2**20
 
 INSTRUCTION = "language_raw"
 EMBEDDING = "language_distilbert"
-REQUIRED = (*ROBOT.vectors.values(), *(camera.dataset for camera in ROBOT.cameras))
 
 
 def list_links(file: h5py.File) -> set[str]:
@@ -33,20 +32,21 @@ def list_links(file: h5py.File) -> set[str]:
     return {name.decode(errors="replace") for name in links}
 
 
-def open_datasets(file: h5py.File, names: set[str]) -> dict[str, h5py.Dataset]:
+def open_datasets(robot: Robot, file: h5py.File, names: set[str]) -> dict[str, h5py.Dataset]:
     """The contract's datasets, checked for shape, type and size without reading them."""
-    if missing := [name for name in REQUIRED if name not in names]:
-        raise SourceError(_explain_missing(missing, names))
+    required = robot.datasets.values()
+    if missing := [name for name in required if name not in names]:
+        raise SourceError(_explain_missing(robot, missing, names))
     optional = names & {INSTRUCTION, EMBEDDING}
-    datasets = {name: _open_dataset(file, name) for name in (*REQUIRED, *optional)}
-    for name in ROBOT.vectors.values():
-        dataset = datasets[name]
-        if dataset.shape[1:] != (ROBOT.vector_width,) or dataset.dtype.kind not in "fiu":
-            raise unexpected(name, dataset, f"(frames, {ROBOT.vector_width}) numbers")
-    for camera in ROBOT.cameras:
+    datasets = {name: _open_dataset(file, name) for name in (*required, *optional)}
+    for vector in robot.vectors:
+        dataset = datasets[vector.dataset]
+        if dataset.shape[1:] != (vector.width,) or dataset.dtype.kind not in "fiu":
+            raise unexpected(vector.dataset, dataset, f"(frames, {vector.width}) numbers")
+    for camera in robot.cameras:
         _check_images(camera, datasets[camera.dataset])
 
-    lengths = {datasets[name].shape[0]: name for name in REQUIRED}
+    lengths = {datasets[name].shape[0]: name for name in required}
     if len(lengths) > 1:
         listed = ", ".join(f"{name} has {length:,}" for length, name in lengths.items())
         raise SourceError(f"its frame counts differ ({listed}); download it again")
@@ -64,13 +64,14 @@ def unexpected(name: str, dataset: h5py.Dataset, expected: str) -> SourceError:
     return SourceError(f"{name} is {dataset.shape} {dataset.dtype}; it must be {expected}")
 
 
-def _explain_missing(missing: list[str], names: set[str]) -> str:
-    remedy = f"only RoboMIND 1.x {ROBOT.title} recordings can be ingested"
+def _explain_missing(robot: Robot, missing: list[str], names: set[str]) -> str:
+    remedy = f"only RoboMIND 1.x {robot.title} recordings can be ingested"
     if "camera_observations" in names:
         return f"it is a RoboMIND 2.0 file; {remedy}"
     if "puppet/joint_position" in names:
         return f"it is another robot's recording; {remedy}"
-    return f"it lacks {name_some(missing, 3)}; download it again or remove it"
+    # A file that was cut off does not open at all, so downloading this one again would not help.
+    return f"it lacks {name_some(missing, 3)}, so its layout is not one that we know; {remedy}"
 
 
 def _open_dataset(file: h5py.File, name: str) -> h5py.Dataset:
@@ -81,6 +82,13 @@ def _open_dataset(file: h5py.File, name: str) -> h5py.Dataset:
     layout = storage.get_layout()
     if storage.get_external_count() or layout == h5py.h5d.VIRTUAL:
         raise SourceError(f"{name} is stored outside the file; copy its data into it")
+    for at in range(storage.get_nfilters()):
+        code, _, _, title = storage.get_filter(at)
+        if not h5py.h5z.filter_avail(code):
+            raise MachineError(
+                f"{name} needs the HDF5 filter {code} ({title.decode(errors='replace')}), which "
+                "is not installed; put its plugin on HDF5_PLUGIN_PATH"
+            )
     dataset = h5py.Dataset(identifier, readonly=True)
     is_chunked = layout == h5py.h5d.CHUNKED
     if is_chunked and math.prod(dataset.chunks) * dataset.dtype.itemsize > MAX_CHUNK_BYTES:

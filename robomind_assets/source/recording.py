@@ -3,6 +3,7 @@
 import errno
 import math
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,83 +12,94 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from robomind_assets.contract.images import Shape, probe
-from robomind_assets.contract.robot import ROBOT, Camera
-from robomind_assets.contract.stamp import MISSING, Stamp
+from robomind_assets.contract.images import Encoded, Shape, probe
+from robomind_assets.contract.robot import Camera, Robot
+from robomind_assets.contract.stamp import Stamp
 from robomind_assets.contract.vectors import Array
-from robomind_assets.errors import SourceError
+from robomind_assets.errors import MachineError, RobomindError, SourceError
 from robomind_assets.source import layout
+from robomind_assets.source.discovery import SourceFile
 from robomind_assets.source.heap import GlobalHeap
 
 _EMBEDDING_SIZE = 768
 _SHAPE_SAMPLES = 3
-_MACHINE_FAULTS = {errno.EMFILE, errno.ENFILE, errno.ENOMEM}
+# HDF5 reports the system's errors as text, in exceptions of any type.
+_SYSTEM_ERROR = re.compile(r"errno = (\d+)|memory allocation failed|unable to allocate", re.I)
+# These come of an address that a damaged file gave.
+_FILES_FAULT = {0, errno.EINVAL, errno.EOVERFLOW, errno.EFBIG}
 
 
 @contextmanager
 def _reading() -> Iterator[None]:
-    """Blame the file for what goes wrong while reading it, and for nothing else."""
+    """Blame the file for what is wrong with its bytes, and for nothing else."""
     try:
         yield
-    except SourceError:
+    except RobomindError:
         raise
     except (OSError, KeyError, RuntimeError, TypeError, ValueError, OverflowError) as error:
-        code = getattr(error, "errno", None)
-        if code in _MACHINE_FAULTS:
-            raise
-        if code:
-            problem = (
-                f"it cannot be read ({os.strerror(code)}); repair it, or retry it with --replace"
-            )
-        else:
-            detail = " ".join(str(error).split())
-            problem = f"it is not a whole HDF5 file ({detail}); download or unpack it again"
-        raise SourceError(problem) from error
+        reported = _SYSTEM_ERROR.search(str(error))
+        code = getattr(error, "errno", None) or (
+            int(reported[1] or errno.ENOMEM) if reported else 0
+        )
+        if code not in _FILES_FAULT:
+            raise MachineError(
+                f"it cannot be read ({os.strerror(code)}); check the disk or the mount"
+            ) from error
+        detail = " ".join(str(error).split())
+        raise SourceError(
+            f"it is not a whole HDF5 file ({detail}); download or unpack it again"
+        ) from error
 
 
 @contextmanager
-def open_recording(path: str, expected: Stamp) -> Iterator["Recording"]:
+def open_recording(robot: Robot, source: SourceFile) -> Iterator["Recording"]:
     """Open and validate a file. Leaving the block fails if the file changed under the reader."""
-    before = Stamp.of(path)
-    if before == MISSING:
-        raise SourceError("it is gone, or is a broken link; restore or remove it")
-    changed = SourceError("it changed after discovery; run again once it has stopped changing")
-    if not before.same_content(expected):
-        raise changed
-    if Path(path).is_dir():
-        raise SourceError("it is a folder that cannot be listed; check its permissions")
-    if not Path(path).is_file() or before.size == 0:
-        raise SourceError("it is empty; download or unpack it again")
+    if obstacle := source.obstacle():
+        raise MachineError(obstacle)
+    path = Path(source.path)
     with ExitStack() as stack:
         with _reading():
-            raw = stack.enter_context(Path(path).open("rb", buffering=0))
+            before = _unchanged(source)
+            if path.is_dir():
+                next(path.iterdir(), None)
+                raise MachineError("it is a folder that could not be listed; run again")
+            if not path.is_file() or before.size == 0:
+                raise SourceError("it is empty; download or unpack it again")
+            raw = stack.enter_context(path.open("rb", buffering=0))
             # HDF5's file lock fails on many shared file systems, and the stamp does its job.
             file = stack.enter_context(h5py.File(path, "r", locking=False))
-            recording = Recording(file, raw.fileno())
+            recording = Recording(robot, file, raw.fileno())
         yield recording
-    if Stamp.of(path) != before:
-        raise changed
+    with _reading():
+        _unchanged(source, before)
+
+
+def _unchanged(source: SourceFile, since: Stamp | None = None) -> Stamp:
+    now = Stamp.from_status(Path(source.path).stat())
+    if not now.same_content(source.stamp) or now != (since or now):
+        raise SourceError("it changed after discovery; run again once it has stopped changing")
+    return now
 
 
 class Recording:
     """A validated file. Any method raises SourceError if the file turns out to be damaged."""
 
-    def __init__(self, file: h5py.File, descriptor: int) -> None:
-        self._file = file
+    def __init__(self, robot: Robot, file: h5py.File, descriptor: int) -> None:
+        self._robot, self._file = robot, file
         self._names = layout.list_links(file)
-        self._datasets = layout.open_datasets(file, self._names)
-        self.frame_count: int = self._datasets[layout.REQUIRED[0]].shape[0]
+        self._datasets = layout.open_datasets(robot, file, self._names)
+        self.frame_count: int = self._datasets[robot.vectors[0].dataset].shape[0]
         is_plain = file.userblock_size == 0 and file.id.get_create_plist().get_sizes() == (8, 8)
         self._heap = GlobalHeap(descriptor, layout.MAX_IMAGE_BYTES) if is_plain else None
 
     @_reading()
     def vectors(self) -> dict[str, Array]:
         return {
-            column: self._datasets[name][()].astype(np.float64, copy=False)
-            for column, name in ROBOT.vectors.items()
+            vector.column: self._datasets[vector.dataset][()].astype(np.float64, copy=False)
+            for vector in self._robot.vectors
         }
 
-    def images(self, camera: Camera, rows: range | None = None) -> Iterator[bytes]:
+    def images(self, camera: Camera, rows: range | None = None) -> Iterator[Encoded]:
         """The stored bytes of each frame, a few at a time in memory."""
         dataset = self._datasets[camera.dataset]
         rows = range(self.frame_count) if rows is None else rows
@@ -97,6 +109,10 @@ class Recording:
                 yield from self._heap.values(offset, self.frame_count, rows)
             else:
                 yield from _images_through_h5py(dataset, rows)
+
+    def every_image(self) -> Iterator[Encoded]:
+        """Camera by camera."""
+        return (image for camera in self._robot.cameras for image in self.images(camera))
 
     def array_shape(self, camera: Camera) -> Shape | None:
         """The shape of a camera that is stored as a pixel array, which its bytes do not tell."""
@@ -109,7 +125,7 @@ class Recording:
             return shape
         spread = range(0, self.frame_count, -(-self.frame_count // _SHAPE_SAMPLES))
         for rows in (spread, None):
-            layouts = (probe(image, camera.is_depth) for image in self.images(camera, rows))
+            layouts = (probe(bytes(image), camera.is_depth) for image in self.images(camera, rows))
             if shapes := Counter(found.shape for found in layouts if found):
                 return shapes.most_common(1)[0][0]
         return None

@@ -12,13 +12,14 @@ from numpy.typing import DTypeLike
 from torch.utils.data import Dataset
 
 from robomind_assets.contract.defaults import DATABASE
-from robomind_assets.contract.robot import ROBOT, Camera
+from robomind_assets.contract.robot import Camera
 from robomind_assets.contract.tables import Quality
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import ImageError, NoSamplesError, SettingError, name_some
+from robomind_assets.lake.episodes import Episode
 from robomind_assets.lake.images import ImageStore
 from robomind_assets.lake.pixels import decode_depth_into, decode_rgb_into
-from robomind_assets.lake.version import Episode, Version, open_version
+from robomind_assets.lake.version import Version, open_version
 from robomind_assets.training.batches import Columns, Sample, rows_of, samples_of
 from robomind_assets.training.buffers import batch_buffer, private_buffer
 from robomind_assets.training.normalization import read_normalizations
@@ -69,9 +70,9 @@ class ActDataset(Dataset[dict[str, Any]]):
         self.tag: str = version.tag
         self.group_id: str = version.info["group_id"]
         self.horizon, self.color_order = horizon, color_order
-        self._float_images = float_images
-        self._cameras = _choose_cameras(ROBOT.rgb_cameras, cameras)
-        self._depth_cameras = _choose_cameras(ROBOT.depth_cameras, cameras if depth else ())
+        self._robot, self._float_images = version.robot, float_images
+        self._cameras = _choose_cameras(self._robot.rgb_cameras, cameras)
+        self._depth_cameras = _choose_cameras(self._robot.depth_cameras, cameras if depth else ())
         self.cameras = tuple(camera.name for camera in self._cameras)
         self.size = size or _common_size(version, self._cameras)
         self._depth_size = size or _common_size(version, self._depth_cameras)
@@ -80,7 +81,7 @@ class ActDataset(Dataset[dict[str, Any]]):
         self.episodes = _choose_episodes(version, split, tasks, include_failed)
         frames = version.tables["frame"]
         self._timeline = load_timeline(
-            frames, self.episodes, self.state_normalization, self.action_normalization
+            self._robot, frames, self.episodes, self.state_normalization, self.action_normalization
         )
         anchors = np.flatnonzero(self._timeline.reach.array >= (1 if pad else horizon))
         self._anchors = SharedArray(anchors)
@@ -89,9 +90,11 @@ class ActDataset(Dataset[dict[str, Any]]):
                 f"No {split} episode of {self.tag} has {1 if pad else horizon} valid frames "
                 "in a row. Shorten the horizon, or keep padded windows."
             )
-        columns = {camera.column for camera in self._cameras + self._depth_cameras}
+        columns = {(camera.column,) for camera in self._cameras + self._depth_cameras}
         self._images = ImageStore(
-            (file for file in frames.blob_files() if file.column in columns), SharedArray.zeros
+            frames.store,
+            (file for file in frames.blob_files() if file.columns in columns),
+            SharedArray.zeros,
         )
 
     def __len__(self) -> int:
@@ -152,12 +155,14 @@ class ActDataset(Dataset[dict[str, Any]]):
             if camera.is_depth:
                 decode_depth_into(out, data, episode.bare_shape(camera.column))
             else:
-                decode_rgb_into(out, data, episode.bare_shape(camera.column), self.color_order)
+                decode_rgb_into(
+                    self._robot, out, data, episode.bare_shape(camera.column), self.color_order
+                )
         except ImageError as error:
             key = episode.source_episode_key
             raise ImageError(
-                f"Episode {key}, frame {frame}, {camera.column}: {error}. Run `robomind verify`, "
-                "or label the frame invalid and publish."
+                f"Episode {key}, frame {frame}, {camera.column}: {error}. Run "
+                "`robomind verify --decode`, which finds all such frames and says what to do."
             ) from error
 
 

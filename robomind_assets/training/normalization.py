@@ -28,7 +28,7 @@ def read_normalizations(version: Version) -> tuple[Normalization, Normalization]
     act = version.stats["act"]
     # pypaimon's importer publishes no state moments.
     tables = version.tables["episode"], version.tables["frame"]
-    state = act.get("state") or compute_statistics(*tables)["act"]["state"]
+    state = act.get("state") or compute_statistics(version.robot, *tables)["act"]["state"]
 
     def floored(moments: dict[str, Any]) -> Normalization:
         std = [max(value, act["std_floor"]) for value in moments["std"]]

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from robomind_assets.contract.robot import ROBOT
+from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import ACTION, ROW_ID, Quality
 from robomind_assets.contract.vectors import Array, side_by_side, to_matrix
+from robomind_assets.lake.episodes import Episode
+from robomind_assets.lake.frames import scan_frames
 from robomind_assets.lake.table import Table
-from robomind_assets.lake.version import Episode, scan_frames
 from robomind_assets.training.normalization import Normalization
 from robomind_assets.training.sharing import SharedArray
 
@@ -27,23 +28,31 @@ class Timeline(NamedTuple):
 
 
 def load_timeline(
-    frames: Table, episodes: Sequence[Episode], state: Normalization, action: Normalization
+    robot: Robot,
+    frames: Table,
+    episodes: Sequence[Episode],
+    state: Normalization,
+    action: Normalization,
 ) -> Timeline:
     indices = np.array([episode.episode_index for episode in episodes])
     lengths = np.array([episode.frame_count + 1 for episode in episodes])
     starts, size = np.cumsum(lengths) - lengths, int(lengths.sum())
-    qpos, actions = (np.zeros((size, ROBOT.action_width), np.float32) for _ in range(2))
+    qpos, actions = (
+        np.zeros((size, n), np.float32) for n in (robot.state_width, robot.action_width)
+    )
     row_ids, usable = np.zeros(size, np.int64), np.zeros(size, bool)
 
     columns = ["episode_index", "frame_index", "quality_status", ROW_ID]
-    for rows in scan_frames(frames, indices.tolist(), [*columns, ACTION, *ROBOT.state_columns]):
+    for rows in scan_frames(frames, indices.tolist(), [*columns, ACTION, *robot.state_columns]):
         owners, numbers, quality, ids = (rows[name].to_numpy() for name in columns)
         slots = starts[np.searchsorted(indices, owners)] + numbers
-        states = torch.from_numpy(side_by_side(rows, ROBOT.state_columns)).float()
+        states = torch.from_numpy(side_by_side(rows, robot.state_columns)).float()
         qpos[slots] = scaled_states = state.normalize(states).numpy()
         actions[slots] = scaled = action.normalize(torch.tensor(to_matrix(rows[ACTION]))).numpy()
         row_ids[slots] = ids
-        usable[slots] = (quality == Quality.VALID) & np.isfinite(scaled + scaled_states).all(axis=1)
+        usable[slots] = (quality == Quality.VALID) & np.isfinite(
+            scaled.sum(1) + scaled_states.sum(1)
+        )
     return Timeline(*map(SharedArray, (starts, qpos, actions, row_ids, reach_of(usable))))
 
 

@@ -90,14 +90,14 @@ def test_sql_sees_labels_and_deletes(curated):
 
 
 def test_sql_reads_only_the_columns_that_a_query_uses(shared, monkeypatch):
-    asked, read_group = set(), Table.read_group
+    asked, read_block = set(), Table.read_block
 
     def noting(table, group, columns, *rest):
         asked.update(columns)
-        return read_group(table, group, columns, *rest)
+        return read_block(table, group, columns, *rest)
 
     with connect(shared / "warehouse") as connection:
-        monkeypatch.setattr(Table, "read_group", noting)
+        monkeypatch.setattr(Table, "read_block", noting)
         for _ in range(2):
             assert connection.sql(
                 'select max(frame_index) from frame where "index" < 4'

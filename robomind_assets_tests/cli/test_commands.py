@@ -25,6 +25,7 @@ from robomind_assets_tests.support import (
     stock_rows,
     stock_table,
     stock_update,
+    verify,
 )
 
 
@@ -44,7 +45,7 @@ def test_sample_then_ingest(tmp_path):
         ("ingest --input {0}/none --warehouse {0}/w", "is not a folder"),
         ("ingest --input {0}/empty --warehouse {0}/w", "There is no trajectory.hdf5"),
         ("ingest --input {0}/in --warehouse s3://bucket/w", "is a URI"),
-        ("ingest --input {0}/in --warehouse {0}/file/w", "Make it a writable folder"),
+        ("ingest --input {0}/in --warehouse {0}/file/w", "/file and its permissions"),
         ("ingest --input {0}/in --warehouse {0}/w --database a.b", "cannot name a database"),
         ("ingest --input {0}/in --warehouse {0}/w --instructions {0}/none", "Cannot read"),
         ("ingest --input {0}/in --warehouse {0}/w --statistics-version a/b", "cannot be a Tag"),
@@ -88,15 +89,11 @@ def test_versions_say_what_changed(published, tree):
     assert list(second["changes"].values())[:3] == [1, 1, 1]
 
 
-def verify(warehouse, *options, fails=True):
-    return json.loads(robomind("verify", "--warehouse", warehouse, *options, fails=fails).stdout)
-
-
 def test_verify_names_the_frame_of_a_flipped_byte(published, shared):
-    assert verify(published, fails=False)["episodes_checked"] == 5
+    assert verify(published)["episodes_checked"] == 5
     source = sorted((shared / "input").rglob("*.hdf5"))[2]
     flip_image_byte(published, images_of(source)[7])
-    (problem,) = verify(published)["problems"]
+    (problem,) = verify(published, fails=True)["problems"]
     assert f"episode {key_of(source)}, frame 7, {FRONT.column}" in problem
 
 
@@ -111,7 +108,7 @@ def test_verify_lists_whatever_the_version_does_not_hold(tree, files, warehouse)
     put_value(files[2], "puppet/joint_effort_left", (4, 0), 3.0)
     put_dataset(files[3], "language_raw", "added later")
 
-    verdict = verify(warehouse, "--input", tree)
+    verdict = verify(warehouse, "--input", tree, fails=True)
 
     reasons = {item["source_key"].split("/")[-3]: item["reason"] for item in verdict["not_held"]}
     expected = {"bad": "rejected", "pending": "pending", "notes": "never ingested"}
@@ -133,7 +130,9 @@ def test_verify_recomputes_the_statistics(published):
     table.overwrite([stat | {"stats": json.dumps(stat["stats"])}])
     table.raw_table.delete_tag(V1)
     table.raw_table.create_tag(V1)
-    assert verify(published)["problems"] == ["stats.act.mean is not what the frames give"]
+    assert verify(published, fails=True)["problems"] == [
+        "stats.act.mean is not what the frames give"
+    ]
 
 
 def test_preview_is_in_true_colour_with_flags_marked(published, tmp_path):

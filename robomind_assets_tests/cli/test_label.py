@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from robomind_assets.lake.storage import paimon
 from robomind_assets.training import ActDataset
 from robomind_assets_tests.support import (
     FRONT,
@@ -11,18 +10,15 @@ from robomind_assets_tests.support import (
     contents,
     episodes_by_key,
     ingest,
+    interrupting,
+    label,
     publish,
     put_value,
     recording,
-    robomind,
     stock_delete,
     stock_rows,
     stock_stats,
 )
-
-
-def label(warehouse, *arguments, fails=False):
-    return robomind("label", "--warehouse", warehouse, *arguments, fails=fails)
 
 
 def flagged_frames(warehouse):
@@ -87,11 +83,12 @@ def test_one_bad_row_labels_nothing(published, tmp_path, row, cause):
     assert contents(published) == before
 
 
-def test_frames_cannot_be_labelled_before_they_are_there(tree, warehouse):
+def test_frames_can_be_labelled_before_they_are_there(tree, warehouse):
     recording(tree / TRAIN / "a")
     ingest(tree, warehouse, ["episode"])
-    refused = label(warehouse, "a", "--status", "invalid", "--frames", "0:2", fails=True)
-    assert "not ingested yet" in refused.stderr
+    label(warehouse, "a", "--status", "invalid", "--frames", "0:2")
+    ingest(tree, warehouse)
+    assert flagged_frames(warehouse) == [(0, 0, 2), (0, 1, 2)]
 
 
 def test_a_broken_frame_cannot_be_made_valid(tree, warehouse):
@@ -107,22 +104,16 @@ def test_a_broken_frame_cannot_be_made_valid(tree, warehouse):
         )
     label(warehouse, "a", "--status", "valid", "--frames", "4:")
     label(warehouse, "a", "--status", "valid")
-    assert flagged_frames(warehouse) == [(0, frame, 1) for frame in range(4)]
+    assert flagged_frames(warehouse) == [(0, 0, 1), (0, 1, 2), (0, 2, 1), (0, 3, 2)]
 
 
-def test_labels_that_were_cut_short_are_finished_before_a_version(published, tmp_path, monkeypatch):
-    key, commit = next(iter(episodes_by_key(published))), paimon.commit
+def test_labels_that_were_cut_short_are_finished_before_a_version(published, tmp_path):
+    key = next(iter(episodes_by_key(published)))
     (sheet := tmp_path / "l.csv").write_text(
         f"episode_key,status,frames\n{key},review,\n{key},review,0:1"
     )
 
-    def interrupted(table, *args, **kwargs):
-        if "episode" in str(table.identifier):
-            raise KeyboardInterrupt
-        commit(table, *args, **kwargs)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(paimon, "commit", interrupted)
+    with interrupting("episode"):
         label(published, "--csv", sheet, fails=True)
     publish(published)
     assert (episodes_by_key(published, V2)[key]["quality_status"], flagged_frames(published)) == (

@@ -2,7 +2,7 @@ from pathlib import PurePosixPath
 
 import pytest
 
-from robomind_assets.contract.paths import read_labels
+from robomind_assets.contract.paths import read_path
 
 
 @pytest.mark.parametrize(
@@ -25,8 +25,8 @@ from robomind_assets.contract.paths import read_labels
 )
 def test_labels_are_read_upward_from_the_file(folder, task, split, success):
     path = PurePosixPath(folder, "id.00/data/trajectory.hdf5")
-    assert read_labels(path) == ("id.00", task, split, success)
+    assert read_path(path) == ("id.00", task, split, success)
 
 
 def test_a_name_that_is_not_utf8_becomes_text():
-    assert read_labels(PurePosixPath("/t/caf\udce9/data/trajectory.hdf5")).episode_id == "caf\\xe9"
+    assert read_path(PurePosixPath("/t/caf\udce9/data/trajectory.hdf5")).episode_id == "caf\\xe9"

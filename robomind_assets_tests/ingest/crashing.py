@@ -11,10 +11,9 @@ import signal
 import sys
 from pathlib import Path
 
-from pypaimon.table.file_store_table import FileStoreTable
-
 from robomind_assets.ingest import transfer
-from robomind_assets.lake.storage import paimon
+from robomind_assets.lake.storage.commits import Commit
+from robomind_assets.lake.storage.paimon import PaimonTable
 from robomind_assets.pipeline.runs import INGEST, PUBLISH, materialize
 
 
@@ -25,14 +24,15 @@ def die_at(fatal):
         def wrapped(*args, **kwargs):
             if next(steps) == fatal:
                 os.kill(os.getpid(), signal.SIGKILL)
-            function(*args, **kwargs)
+            result = function(*args, **kwargs)
             if next(steps) == fatal:
                 os.kill(os.getpid(), signal.SIGKILL)
+            return result
 
         return wrapped
 
-    paimon.commit = around(paimon.commit)
-    FileStoreTable.create_tag = around(FileStoreTable.create_tag)
+    Commit.make = around(Commit.make)
+    PaimonTable.create_tag = around(PaimonTable.create_tag)
 
 
 def main(tree, folder, *replace):

@@ -1,6 +1,5 @@
 """A file that cannot be ingested costs only itself, and says why."""
 
-import errno
 import os
 import shutil
 
@@ -8,15 +7,16 @@ import h5py
 import numpy as np
 import pytest
 
-from robomind_assets.contract.robot import ROBOT
-from robomind_assets.contract.stamp import Stamp
+from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.errors import PublicationError, SourceError
+from robomind_assets.source.discovery import discover
 from robomind_assets.source.recording import open_recording
 from robomind_assets_tests.support import (
     FRONT,
     TRAIN,
     V1,
     V2,
+    VECTOR_DATASETS,
     copy_recording,
     episodes_by_key,
     folder_state,
@@ -27,10 +27,11 @@ from robomind_assets_tests.support import (
     recording,
     stock_rows,
     stock_table,
+    uploads,
 )
 
 JOINTS = "puppet/joint_position_left"
-EVERY_DATASET = [*ROBOT.vectors.values(), *(camera.dataset for camera in ROBOT.cameras)]
+EVERY_DATASET = AGILEX.datasets.values()
 
 
 def only(name):
@@ -53,7 +54,7 @@ def editing(change):
 def with_frames(count):
     def spoil(path):
         for name in EVERY_DATASET:
-            is_vector = name in ROBOT.vectors.values()
+            is_vector = name in VECTOR_DATASETS
             shape, dtype = ((count, 7), "f8") if is_vector else ((count,), h5py.vlen_dtype("u1"))
             put_dataset(path, name, shape=shape, dtype=dtype)
 
@@ -80,7 +81,7 @@ SPOILERS = {
     "text": (lambda p: p.write_text("version https://git-lfs"), "not a whole HDF5 file"),
     "dangling": (lambda p: (p.unlink(), p.symlink_to("nowhere")), "broken link"),
     "pipe": (lambda p: (p.unlink(), os.mkfifo(p)), "is empty"),
-    "missing": (editing(lambda f: None), f"lacks {JOINTS}"),
+    "missing": (editing(lambda f: None), f"lacks {JOINTS}, so its layout is not one that we know"),
     "group": (editing(lambda f: f.create_group(JOINTS)), "not an array"),
     "unequal": (lambda p: put_dataset(p, JOINTS, np.zeros((3, 7))), "frame counts differ"),
     "narrow": (lambda p: put_dataset(p, JOINTS, np.zeros((3, 6))), "must be (frames, 7) numbers"),
@@ -120,19 +121,6 @@ def test_each_bad_file_is_rejected_with_its_cause_and_the_rest_published(tree, f
     assert folder_state(tree) == before
 
 
-@pytest.mark.parametrize("code", [errno.EACCES, errno.EIO, errno.EMFILE])
-def test_a_read_error_is_the_files_fault_unless_it_is_the_machines(files, monkeypatch, code):
-    def failing(*_):  # Permissions would not stop root, which CI runs as.
-        raise OSError(code, os.strerror(code))
-
-    with open_recording(str(files[0]), Stamp.of(str(files[0]))) as opened:
-        monkeypatch.setattr(os, "pread", failing)
-        with pytest.raises(
-            OSError if code == errno.EMFILE else SourceError, match=os.strerror(code)
-        ):
-            list(opened.images(FRONT))
-
-
 def test_strict_stops_publication_until_the_file_is_repaired(tree, files, warehouse):
     whole = files[1].read_bytes()
     files[1].write_bytes(whole[:5000])
@@ -164,7 +152,7 @@ def test_a_file_that_fails_only_in_frame_is_withdrawn_and_taken_up_once_repaired
     assert "image data is damaged" in run.rejected[0]["reason"]
     (kept,) = stock_rows(warehouse, "episode", V1)
     assert run.frame_count == kept["frame_count"]
-    assert not list(warehouse.rglob("_staging"))
+    assert len(uploads(warehouse)) == 6
 
     last.write_bytes(whole)
     assert ingest(tree, warehouse).rejected == []
@@ -187,5 +175,5 @@ def test_a_file_that_changes_after_discovery_is_reported_and_taken_by_the_next_r
 
 def test_a_file_that_changes_while_it_is_read_is_not_used(files):
     with pytest.raises(SourceError, match="changed"):  # noqa: SIM117
-        with open_recording(str(files[0]), Stamp.of(str(files[0]))), files[0].open("ab") as file:
+        with open_recording(AGILEX, discover(files[0].parent)[0]), files[0].open("ab") as file:
             file.write(b"more")

@@ -14,7 +14,7 @@ import pytest
 
 from robomind_assets.errors import WarehouseError
 from robomind_assets.lake.group import TableGroup
-from robomind_assets.lake.storage import disk, paimon
+from robomind_assets.lake.storage.folder import FolderStore
 from robomind_assets.lake.version import open_version
 from robomind_assets.lake.write.session import open_writer
 from robomind_assets_tests.ingest import crashing
@@ -24,9 +24,13 @@ from robomind_assets_tests.support import (
     V1,
     contents,
     ingest,
+    interrupting,
     key_of,
     recording,
     small_tree,
+    stock_rows,
+    stock_update,
+    uploads,
     wait_for,
 )
 
@@ -51,8 +55,8 @@ def test_a_kill_before_or_after_any_commit_or_tag_is_made_good(tree, tmp_path):
     arguments = [sys.executable, crashing.__file__, tree, tmp_path, key_of(first)]
     steps = int(subprocess.run(arguments, check=True, stdout=subprocess.PIPE).stdout)
 
-    # Episodes, two chunks, two deletes, action, stat and info; then four Tags.
-    assert steps == 2 * (8 + 4)
+    # Episodes, two chunks, three to retire, action, stat and info; then four Tags.
+    assert steps == 2 * (9 + 4)
     undisturbed = contents(tmp_path / str(steps))
     for step in range(steps):
         warehouse = tmp_path / str(step)
@@ -60,43 +64,51 @@ def test_a_kill_before_or_after_any_commit_or_tag_is_made_good(tree, tmp_path):
         run = ingest(tree, warehouse, replace=[key_of(first)])
         assert contents(warehouse, run.tag) == undisturbed, step
         assert contents(warehouse, V1) == old
-        assert data_files(warehouse).count(".blob") == 6 * 5
-        assert not list(warehouse.rglob("_staging")) + list(warehouse.rglob("pending.json"))
+        assert data_files(warehouse).count(".blob") == 6 * (5 + 1)
 
 
-def test_only_a_dead_runs_own_files_are_reclaimed(tree, published, monkeypatch):
+def test_only_a_dead_runs_own_files_are_reclaimed(tree, published):
     recording(tree / TRAIN / "new")
     bucket = next(published.glob("*/agilex__frame/bucket-0"))
     (bucket / "data-someone-elses-0.blob").write_bytes(b"a stock writer has yet to commit this")
-    before, commit = set(bucket.iterdir()), paimon.commit
-
-    def interrupted(table, *args, **kwargs):
-        if "frame" in str(table.identifier):
-            assert len(set(bucket.iterdir()) - before) == 8
-            raise KeyboardInterrupt
-        commit(table, *args, **kwargs)
-
-    monkeypatch.setattr(paimon, "commit", interrupted)
-    with pytest.raises(KeyboardInterrupt):
+    before = set(bucket.iterdir())
+    with interrupting("frame"), pytest.raises(KeyboardInterrupt):
         ingest(tree, published)
     assert set(bucket.iterdir()) == before
 
+    (marker,) = published.glob("*/*/_robomind/runs/*")
+    (bucket / f"data-{marker.name}-late.blob").write_bytes(b"from a worker that outlived its run")
+    with open_writer(TableGroup(published), "the next", print):
+        assert set(bucket.iterdir()) == before
+    assert not marker.exists()
+
+
+def test_a_commit_whose_snapshot_has_expired_is_not_made_twice(tree, published):
+    recording(tree / TRAIN / "new")
+    with interrupting("frame", is_made=True), pytest.raises(KeyboardInterrupt):
+        ingest(tree, published)
+    ours = max(published.glob("*/agilex__frame/snapshot/snapshot-*"))
+    stock_update(published, "frame", 0, timestamp_ns=1)
+    ours.unlink()
+    run = ingest(tree, published)
+    assert len(stock_rows(published, "frame", run.tag, ["index"])) == run.frame_count
+
 
 def test_files_are_synced_before_the_snapshot_that_names_them(tree, files, warehouse, monkeypatch):
-    synced, fsync, write_new, checked = set(), os.fsync, disk.write_new, []
+    synced, fsync, put_new, checked = set(), os.fsync, FolderStore.put_new, []
 
     def noting(descriptor):
         synced.add(os.fstat(descriptor).st_ino)
         fsync(descriptor)
 
-    def checking(path, *args):
-        for folder in (path.parent.parent / name for name in ("bucket-0", "manifest")):
+    def checking(store, path, data):
+        for folder in ((warehouse / path).parent.parent / n for n in ("bucket-0", "manifest")):
             named = [f for f in folder.glob("*") if f.suffix != ".blob"]  # Workers sync those.
             checked.extend(item.stat().st_ino in synced for item in named + [folder] * bool(named))
-        return write_new(path, *args)
+        return put_new(store, path, data)
 
     monkeypatch.setattr(os, "fsync", noting)
-    monkeypatch.setattr(disk, "write_new", checking)
+    monkeypatch.setattr(FolderStore, "put_new", checking)
     ingest(tree, warehouse)
     assert len(checked) > 20
     assert all(checked)
@@ -123,15 +135,15 @@ def test_a_full_disk_is_the_runs_failure(tree, files, tmp_path, executor):
 
 @pytest.mark.parametrize("name", ["snapshot-2", f"tag-{V1}"])
 def test_a_disk_that_fills_at_a_commit_or_a_tag(shared, warehouse, monkeypatch, name):
-    write_whole = disk.write_whole
+    put_new = FolderStore.put_new
 
-    def full(path, *args):
-        if path.name == name and "frame" in str(path.parent.parent.name):
+    def full(store, path, data):
+        if path.endswith(name) and "__frame/" in path:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        write_whole(path, *args)
+        return put_new(store, path, data)
 
     with monkeypatch.context() as patch:
-        patch.setattr(disk, "write_whole", full)
+        patch.setattr(FolderStore, "put_new", full)
         with pytest.raises(WarehouseError, match="No space left"):
             ingest(shared / "input", warehouse)
     run = ingest(shared / "input", warehouse)
@@ -147,15 +159,11 @@ def test_an_interrupted_run_leaves_no_process_and_is_finished(tree, warehouse, e
     small_tree(tree, episodes=40, frames=4)
     arguments = command(tree, warehouse, "--executor", executor, "--concurrency", "1")
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, start_new_session=True) as run:
-        wait_for(lambda: list(warehouse.glob("*/*/_staging/*/*.blob")))
+        wait_for(lambda: uploads(warehouse))
         family = psutil.Process(run.pid).children(recursive=True)
-        agents = [process for process in family if process.name().endswith("Agent")]
         (os.killpg if sent == signal.SIGINT else os.kill)(run.pid, sent)
         assert b"Traceback" not in run.communicate(timeout=60)[1]
     assert run.returncode != 0
-    if sent == signal.SIGKILL:  # Ray's two idle agents would take a minute to give up.
-        for agent in filter(is_alive, agents):
-            agent.kill()
     wait_for(lambda: not any(map(is_alive, family)), 60)
     finished = ingest(tree, warehouse)
     assert (finished.episode_count, finished.rejected) == (40, [])

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from robomind_assets.errors import PublicationError, SettingError
+from robomind_assets.errors import MachineError, PublicationError, SettingError
 from robomind_assets.ingest import transfer
 from robomind_assets.pipeline.executor import FileExecutor
 from robomind_assets.pipeline.runs import materialize
@@ -102,12 +102,16 @@ def test_a_recording_is_ingested_once_whatever_it_is_called(tree, warehouse, idl
 def test_a_parent_or_moved_tree_adds_nothing(tree, files, warehouse, idle_run):
     ingest(tree, warehouse)
     from_parent = idle_run(tree.parent, warehouse)
-    assert (from_parent.episode_count, len(from_parent.duplicates)) == (5, 5)
+    assert (from_parent.episode_count, from_parent.duplicates, from_parent.published) == (
+        5,
+        [],
+        False,
+    )
     assert idle_run(tree, warehouse).duplicates == []
 
     moved = tree.rename(tree.with_name("moved"))
     run = ingest(moved, warehouse)
-    assert (run.episode_count, len(run.duplicates), run.published) == (5, 5, False)
+    assert (run.episode_count, len(run.duplicates), run.published) == (5, 0, False)
     assert not idle_run(moved, warehouse).published
     recording((moved / files[0].relative_to(tree)).parent.parent)
     assert "changed after it was ingested" in ingest(moved, warehouse).rejected[0]["reason"]
@@ -201,7 +205,8 @@ def test_two_files_that_changed_places_are_both_replaced(tree, files, warehouse)
 def test_files_that_were_out_of_reach_are_taken_up_when_they_are_back(tree, files, warehouse):
     ingest(tree, warehouse, ["episode"])
     away = tree.rename(tree.with_name("away"))
-    assert len(materialize(["frame"], warehouse, executor="local").rejected) == 5
+    with pytest.raises(MachineError, match="Each of the 5 files"):
+        materialize(["frame"], warehouse, executor="local")
     run = ingest(away.rename(tree), warehouse)
     assert (run.episode_count, run.rejected) == (5, [])
 

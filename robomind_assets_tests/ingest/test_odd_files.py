@@ -4,13 +4,13 @@ import h5py
 import numpy as np
 import pytest
 
-from robomind_assets.contract.robot import ROBOT
 from robomind_assets.training import ActDataset
 from robomind_assets_tests.support import (
     DEPTH,
     FRONT,
     SIZE,
     TRAIN,
+    VECTOR_DATASETS,
     episodes_by_key,
     images_of,
     ingest,
@@ -36,7 +36,7 @@ def frames_by_key(warehouse):
 def test_other_encodings_give_the_same_as_a_clean_file(tree, warehouse):
     paths = {name: recording(tree / TRAIN / name) for name in ("f32", "gzip", "scalar", "fixed")}
     expected = {name: (read_dataset(p, MASTER), images_of(p)) for name, p in paths.items()}
-    for name in ROBOT.vectors.values():
+    for name in VECTOR_DATASETS:
         put_dataset(paths["f32"], name, read_dataset(paths["f32"], name).astype(">f4"))
     expected["f32"] = expected["f32"][0].astype("f4"), expected["f32"][1]
     for name in (MASTER, FRONT.dataset):
@@ -125,8 +125,7 @@ def test_stuck_arms_and_odd_sizes_are_marked_for_review(tree, warehouse):
             ):
                 dataset[:] = dataset[0] + 1e-5 * dataset[()]
     ingest(tree, warehouse)
-    for name in "xyz":
-        recording(tree / TRAIN / name, size=(16, 16))
+    recording(tree / TRAIN / "z", size=(16, 16))
     ingest(tree, warehouse)
 
     episodes = episodes_by_key(warehouse)

@@ -29,7 +29,7 @@ from robomind_assets_tests.support import (
 )
 
 ADDITIONS = {"task", "q01", "q99", "state", "episode_snapshot_id", "stored_color_order"}
-ADDITIONS |= {"rejected", "duplicates"}
+ADDITIONS |= {"rejected", "duplicates", "field_map"}
 OWN_VALUES = {"group_id", "adapter", "source_snapshot_id"}
 
 
@@ -70,7 +70,7 @@ def test_both_executors_write_the_references_tables(request, tmp_path):
         assert result.backfill.statistics_version == V1
         for role in ROLES:
             a, b = (stock_table(w, role).raw_table.table_schema for w in (ours, theirs))
-            assert a.options == b.options
+            assert a.options | {"vector.file.format": "parquet"} == b.options
             assert [(f.id, f.name, f.type) for f in a.fields] == [
                 (f.id, f.name, f.type) for f in b.fields
             ]

@@ -7,6 +7,7 @@ import pytest
 import simplejpeg
 from PIL import Image
 
+from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.errors import ImageError
 from robomind_assets.lake.pixels import decode_depth_into, decode_rgb_into
 
@@ -27,7 +28,7 @@ def padded(data, zeros):
 
 
 def colour(data, size=SIZE):
-    decode_rgb_into(out := np.empty((*size, 3), np.uint8), data, color_order="bgr")
+    decode_rgb_into(AGILEX, out := np.empty((*size, 3), np.uint8), data, color_order="bgr")
     return out
 
 

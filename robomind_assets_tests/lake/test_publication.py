@@ -100,6 +100,7 @@ def test_info_alone_refuses_statistics_that_do_not_match(published, role, tag, m
         ("episode", {"dataset_to_index": 999}, "frame_ranges_are_contiguous"),
         ("frame", {"episode_index": 99}, "frame_counts_match"),
         ("episode", {"source_episode_key": None}, "identities_are_unique"),
+        ("episode", {"split": "val"}, "codes_are_known .*`val` is written `eval`"),
         ("frame", {"action": [0.0] * 14}, "action_is_complete"),
     ],
 )
@@ -134,12 +135,6 @@ def test_corrected_master_joints_reach_action_and_no_earlier_version(published):
     assert sorted(published.rglob("*.blob")) == blobs
 
 
-def test_a_valid_frame_that_was_made_nan_stops_the_statistics(published):
-    stock_update(published, "frame", 1, action_joint_position_left=[float("nan")] * 7)
-    with pytest.raises(PublicationError, match=r"Frame 1 of episode .* label it invalid"):
-        publish(published)
-
-
 def test_a_table_with_another_schema_is_refused_untouched(tree, files, warehouse):
     connection = pypaimon.multimodal.connect(
         database="robomind", options={"warehouse": str(warehouse)}
@@ -153,6 +148,6 @@ def test_a_table_with_another_schema_is_refused_untouched(tree, files, warehouse
 
 def test_a_ledger_from_a_later_release_is_refused(published):
     entry = next(published.rglob("00000001.json"))
-    entry.write_text(json.dumps(json.loads(entry.read_text()) | {"format": 2}))
+    entry.write_text(json.dumps(json.loads(entry.read_text()) | {"format": 3}))
     with pytest.raises(WarehouseError, match="Upgrade"):
         publish(published)

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robomind_assets.contract.robot import ROBOT
+from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.contract.tables import ROW_ID
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.publish.statistics import Moments
@@ -24,7 +24,7 @@ def test_reads_equal_stock_scans_after_updates_and_deletes(published):
     stock_update(published, "frame", 4, action_joint_position_left=[9.0] * 7)
     stock_update(published, "frame", 14, **{FRONT.column: b"retouched"})
     stock_delete(published, "frame", "frame_index = 5")
-    columns = ["index", "quality_status", "action", *ROBOT.action_columns, ROW_ID]
+    columns = ["index", "quality_status", "action", *AGILEX.action_columns, ROW_ID]
 
     latest, pinned = TableGroup(published).latest("frame"), open_version(published).tables["frame"]
     for table, tag in ((latest, None), (pinned, V1)):

@@ -96,6 +96,7 @@ def test_the_graph():
         "frame_ranges_are_contiguous": True,
         "identities_are_unique": True,
         "frame_counts_match": True,
+        "codes_are_known": True,
         "action_is_complete": True,
         "statistics_are_current": True,
         "no_rejected_files": False,
@@ -135,7 +136,7 @@ def test_new_fills_the_partition_bar_and_the_cards(instance, tree, files, wareho
     assert r"\[bad\]\(x\)\|" in metadata(instance, "info")["card"]
     failed = {name: c.severity.value for name, c in checks(result).items() if not c.passed}
     assert failed == {"no_rejected_files": "WARN", "no_flagged_episodes": "WARN"}
-    assert len(checks(result)) == 7
+    assert len(checks(result)) == 8
 
     stock_update(warehouse, "episode", 0, quality_status=2)
     run(instance)

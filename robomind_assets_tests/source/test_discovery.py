@@ -12,7 +12,7 @@ def touch(path):
 def test_order_is_that_of_sorted_paths(tmp_path):
     paths = [touch(tmp_path / name / "data/trajectory.hdf5") for name in ("a-b", "a/z", "a_b", "B")]
     touch(tmp_path / "a/notes.txt")
-    assert [tmp_path / file.key for file in discover(tmp_path)] == sorted(paths)
+    assert [tmp_path / file.source_key for file in discover(tmp_path)] == sorted(paths)
 
 
 def test_links_are_followed_once_and_never_loop(tmp_path):
@@ -30,12 +30,12 @@ def test_links_are_followed_once_and_never_loop(tmp_path):
 
     found = discover(root)
 
-    assert [file.labels(root) for file in found] == [
+    assert [file.facts for file in found] == [
         ("far", "t", "eval", True),
         ("cached", "u", "train", False),
         ("id", "z", "unassigned", None),
     ]
-    assert root / found[2].key == direct
+    assert root / found[2].source_key == direct
 
 
 def test_a_folder_that_cannot_be_listed_is_returned(tmp_path, monkeypatch):
@@ -49,4 +49,4 @@ def test_a_folder_that_cannot_be_listed_is_returned(tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "scandir", refusing)
-        assert [file.key for file in discover(tmp_path)] == ["locked"]
+        assert [file.source_key for file in discover(tmp_path)] == ["locked"]

@@ -7,7 +7,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from robomind_assets_tests.support import BIN, contents, ingest, small_tree, wait_for
+from robomind_assets_tests.support import BIN, contents, ingest, small_tree, uploads, wait_for
 from robomind_assets_tests.workers import cluster as cluster_script
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -73,7 +73,7 @@ def test_nodes_that_do_not_see_the_warehouse_are_named(cluster, shared, tmp_path
 def test_a_node_that_dies_mid_run_costs_nothing(cluster, tree, warehouse, tmp_path):
     small_tree(tree, episodes=60, frames=4)
     run = start_ingest(tree, warehouse, cluster.address)
-    wait_for(lambda: list(warehouse.glob("*/*/_staging/*/*.blob")))
+    wait_for(lambda: uploads(warehouse))
     # Holding the workers still makes sure that the node dies with a task on it.
     family = psutil.Process(cluster.pid).children(recursive=True)
     workers = [

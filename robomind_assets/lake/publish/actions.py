@@ -1,50 +1,54 @@
-"""Keeping `action` equal to the master joints."""
+"""Keeping `action` equal to the joints that it is made of."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
-from robomind_assets.contract.robot import ROBOT
+from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import ACTION
 from robomind_assets.contract.vectors import (
+    Array,
     canonical_action,
     differing_rows,
     from_matrix,
     to_matrix,
     to_vectors,
 )
-from robomind_assets.lake.table import FileGroup, Table
+from robomind_assets.lake.table import Block, Table
 from robomind_assets.lake.write.changes import Rewrite
 
-# The backfill, its check and publication all ask, and a group's files never change.
-_stale_by_group: dict[tuple[object, ...], list[int]] = {}
+# The backfill, its check and publication all ask, and a block's files never change.
+_stale_by_block: dict[Block, list[int]] = {}
 
 
-def _stale_in(frames: Table, group: FileGroup) -> list[int]:
-    if group.identity not in _stale_by_group:
-        if group.has_column(ACTION):
-            rows = frames.read_group(group, ["episode_index", ACTION, *ROBOT.action_columns])
-            expected = canonical_action(to_vectors(rows, ROBOT.action_columns))
-            owners = rows[0].to_numpy()[differing_rows(to_matrix(rows[ACTION]), expected)]
-        else:
-            owners = frames.read_group(group, ["episode_index"])[0].to_numpy()
-        _stale_by_group[group.identity] = np.unique(owners).tolist()
-    return _stale_by_group[group.identity]
+def expected_action(robot: Robot, frames: Table, block: Block, with_deleted: bool) -> Array:
+    rows = frames.read_block(block, robot.action_columns, with_deleted)
+    return canonical_action(robot, to_vectors(rows, robot.action_columns))
 
 
-def episodes_with_stale_action(frames: Table) -> set[int]:
-    """Episodes with a frame whose `action` is missing or disagrees with its master joints."""
-    return {index for group in frames.groups for index in _stale_in(frames, group)}
+def _stale_in(robot: Robot, frames: Table, block: Block) -> list[int]:
+    if block not in _stale_by_block:
+        rows = frames.read_block(block, ["episode_index", ACTION])
+        owners = rows[0].to_numpy()
+        if rows[ACTION].null_count < len(rows):
+            expected = expected_action(robot, frames, block, with_deleted=False)
+            owners = owners[differing_rows(to_matrix(rows[ACTION]), expected)]
+        _stale_by_block[block] = np.unique(owners).tolist()
+    return _stale_by_block[block]
 
 
-def backfill_action(frames: Table) -> Iterator[Rewrite]:
-    """One commit that writes only `action`, and only for the file groups that need it."""
+def episodes_with_stale_action(robot: Robot, frames: Table) -> set[int]:
+    """Episodes with a frame whose `action` is missing or disagrees with its joints."""
+    return {index for block in frames.blocks for index in _stale_in(robot, frames, block)}
 
-    def action_of(group: FileGroup) -> tuple[FileGroup, pa.Table]:
-        rows = frames.read_group(group, ROBOT.action_columns, with_deleted=True)
-        action = canonical_action(to_vectors(rows, ROBOT.action_columns))
-        return group, pa.table({ACTION: from_matrix(action)})
 
-    if stale := [group for group in frames.groups if _stale_in(frames, group)]:
+def backfill_action(robot: Robot, frames: Table) -> Iterator[Rewrite]:
+    """One commit that writes only `action`, and only for the blocks that need it."""
+
+    def action_of(block: Block) -> tuple[Block, pa.Table]:
+        action = expected_action(robot, frames, block, with_deleted=True)
+        return block, pa.table({ACTION: from_matrix(action)})
+
+    if stale := [block for block in frames.blocks if _stale_in(robot, frames, block)]:
         yield Rewrite("frame", frames.snapshot_id, map(action_of, stale))

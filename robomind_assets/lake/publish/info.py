@@ -1,18 +1,17 @@
 """Turning the tables' latest snapshots into a version."""
 
 import json
-import uuid
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
 
-from robomind_assets.contract.robot import ROBOT
-from robomind_assets.contract.tables import MEMBERS, SCHEMAS, Quality, Role
+from robomind_assets.contract.robot import Robot
+from robomind_assets.contract.tables import MEMBERS, SPLITS, Quality, Role, is_blob
 from robomind_assets.errors import PublicationError, name_some
+from robomind_assets.lake.episodes import read_episodes
 from robomind_assets.lake.publish.invariants import Invariants, statistics_are_current
 from robomind_assets.lake.table import Table
-from robomind_assets.lake.version import read_episodes
 from robomind_assets.lake.write.changes import Change, Overwrite, Tag
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.writer import Writer
@@ -20,6 +19,8 @@ from robomind_assets.lake.write.writer import Writer
 _REMEDIES = {
     "frame_counts_match": "Run `robomind ingest` to finish them, with --replace if they were done",
     "action_is_complete": "Materialize canonical_action, or run `robomind publish`",
+    "codes_are_known": f"A split is one of {', '.join(SPLITS)} (`val` is written `eval`), "
+    "and a quality status is 0, 1 or 2",
 }
 
 
@@ -27,10 +28,10 @@ def publish(
     episodes: Table, frames: Table, stat: Table, writer: Writer, tag: str
 ) -> Iterator[Change]:
     """Validate, tag the members, then write and tag `info`. The last step makes it a version."""
-    for claim, offenders in Invariants(episodes, frames).broken().items():
-        remedy = _REMEDIES.get(claim, "Correct or delete them, or run `robomind ingest`")
+    for name, offenders in Invariants(writer.group.robot, episodes, frames).broken().items():
+        remedy = _REMEDIES.get(name, "Correct or delete them, or run `robomind ingest`")
         raise PublicationError(
-            f"Cannot publish {tag}: {claim} does not hold for {name_some(offenders)}. {remedy}."
+            f"Cannot publish {tag}: {name} does not hold for {name_some(offenders)}. {remedy}."
         )
     if mismatches := statistics_are_current(episodes, frames, stat, tag):
         raise PublicationError(
@@ -38,36 +39,36 @@ def publish(
             "Materialize stat for this version, or run `robomind publish`."
         )
     members = dict(zip(MEMBERS, (episodes, frames, stat), strict=True))
-    row = _info_row(members, writer.group.latest("info"), writer.ledger, tag)
+    row = _info_row(members, writer.group.robot, writer.ledger, tag)
     for role in MEMBERS:
         yield Tag(role, tag, members[role].snapshot_id)
-    yield Overwrite("info", pa.Table.from_pylist([row], SCHEMAS["info"]))
+    yield Overwrite("info", pa.Table.from_pylist([row], writer.group.schemas["info"]))
     yield Tag("info", tag)
 
 
 def _info_row(
-    members: Mapping[Role, Table], previous_info: Table, ledger: Ledger, tag: str
+    members: Mapping[Role, Table], robot: Robot, ledger: Ledger, tag: str
 ) -> dict[str, Any]:
     # As readers will, so that what they could not parse is refused here.
     episodes = read_episodes(members["episode"])
-    group_ids = previous_info.read(["group_id"])[0].to_pylist()
     metadata = {
         "source": {"format": "robomind_hdf5", "dataset": "RoboMIND", "adapter": "robomind_assets"},
         "action": {
-            "source": ROBOT.action_source,
+            "source": robot.action_source,
             "semantics": "demonstration supervision; receipt by the robot is not verified",
         },
-        "stored_color_order": ROBOT.stored_color_order,
-        "rejected": len(ledger.refused("rejected")),
-        "duplicates": len(ledger.refused("duplicate")),
+        "stored_color_order": robot.stored_color_order,
+        "field_map": robot.to_dict(),
+        "rejected": len(ledger.listed("rejected")),
+        "duplicates": len(ledger.listed("duplicate")),
     }
     return {
-        "group_id": group_ids[0] if group_ids else str(uuid.uuid4()),
-        "robot": {"type": ROBOT.type},
+        "group_id": ledger.group_id,
+        "robot": {"type": robot.type},
         "storage_mode": "frame",
         "total_episodes": len(episodes),
         "total_frames": sum(episode.frame_count for episode in episodes),
-        "features": json.dumps({f.name: _feature(f, ledger) for f in SCHEMAS["frame"]}),
+        "features": json.dumps({f.name: _feature(f, ledger) for f in members["frame"].schema}),
         "quality_statuses": {code.value: code.name.lower() for code in Quality},
         "tag": tag,
         "tables": {role: members[role].name for role in MEMBERS},
@@ -76,10 +77,14 @@ def _info_row(
 
 
 def _feature(field: pa.Field, ledger: Ledger) -> dict[str, Any]:
-    if pa.types.is_large_binary(field.type):
+    if is_blob(field):
         names = ["height", "width", "channels"]
-        return {"dtype": "image", "shape": ledger.group_shapes.get(field.name), "names": names}
+        return {"dtype": "image", "shape": ledger.usual_shapes.get(field.name), "names": names}
     if pa.types.is_fixed_size_list(field.type):
-        dtype = f"float{field.type.value_type.bit_width}"
+        dtype = _dtype(field.type.value_type)
         return {"dtype": dtype, "shape": [field.type.list_size], "names": None}
-    return {"dtype": str(field.type), "shape": [1], "names": None}
+    return {"dtype": _dtype(field.type), "shape": [1], "names": None}
+
+
+def _dtype(kind: pa.DataType) -> str:
+    return f"float{kind.bit_width}" if pa.types.is_floating(kind) else str(kind)

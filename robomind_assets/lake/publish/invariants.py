@@ -1,4 +1,4 @@
-"""What must hold for the tables to be a version. Each claim returns its offenders."""
+"""What must hold for the tables to be a version. Each invariant returns its offenders."""
 
 import json
 from collections import Counter
@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robomind_assets.contract.robot import Robot
+from robomind_assets.contract.tables import SPLITS, Quality
 from robomind_assets.contract.vectors import Array
 from robomind_assets.lake.publish.actions import episodes_with_stale_action
 from robomind_assets.lake.table import Table
@@ -26,11 +28,14 @@ class _FrameFindings(NamedTuple):
 class Invariants:
     """Offenders are episode keys. The frames of deleted episodes are no one's concern."""
 
-    def __init__(self, episodes: Table, frames: Table, ignoring: Sequence[int] = ()) -> None:
-        self._frames = frames
+    def __init__(
+        self, robot: Robot, episodes: Table, frames: Table, ignoring: Sequence[int] = ()
+    ) -> None:
+        self._robot, self._frames = robot, frames
         names = ("episode_index", "frame_count", "dataset_from_index", "dataset_to_index")
-        rows = episodes.read([*names, "source_episode_key"]).sort_by("episode_index")
-        rows = rows.filter(~np.isin(rows["episode_index"].to_numpy(), ignoring))
+        rows = episodes.read([*names, "source_episode_key", "split", "quality_status"])
+        order = np.argsort(indices := rows["episode_index"].to_numpy(), kind="stable")
+        self._rows = rows = rows.take(order[~np.isin(indices[order], ignoring)])
         self._indices, self._counts, self._starts, self._stops = (rows[n].to_numpy() for n in names)
         self._keys: list[str | None] = rows["source_episode_key"].to_pylist()
 
@@ -56,17 +61,24 @@ class Invariants:
 
     def action_is_complete(self) -> list[str]:
         """Every frame has an `action` that agrees with its master joints."""
-        return self._named(np.isin(self._indices, list(episodes_with_stale_action(self._frames))))
+        stale = episodes_with_stale_action(self._robot, self._frames)
+        return self._named(np.isin(self._indices, list(stale)))
+
+    def codes_are_known(self) -> list[str]:
+        """Each episode's split and quality status are among the contract's."""
+        is_known = np.isin(self._rows["split"].to_numpy(), SPLITS)
+        return self._named(~(is_known & np.isin(self._rows["quality_status"], list(Quality))))
 
     def broken(self) -> dict[str, list[str]]:
-        """Claim -> offenders, for the claims that do not hold."""
-        claims = (
+        """Name -> offenders, for those that do not hold."""
+        invariants = (
             self.frame_counts_match,
             self.frame_ranges_are_contiguous,
             self.identities_are_unique,
             self.action_is_complete,
+            self.codes_are_known,
         )
-        return {claim.__name__: offenders for claim in claims if (offenders := claim())}
+        return {each.__name__: offenders for each in invariants if (offenders := each())}
 
     def _named(self, offends: Array) -> list[str]:
         return [self._keys[at] or f"#{self._indices[at]}" for at in np.flatnonzero(offends)]
@@ -86,16 +98,16 @@ class Invariants:
             findings.misplaced[at[~inside | (indices[known] != self._starts[at] + frames)]] = True
             return at[inside], (firsts[at] + frames)[inside]
 
-        for group in self._frames.groups:
-            rows = self._frames.read_group(group, _IDENTITY)
+        for block in self._frames.blocks:
+            rows = self._frames.read_block(block, _IDENTITY)
             at, taken = slots(*(column.to_numpy() for column in rows.columns))
             order = np.argsort(taken, kind="stable")
             findings.doubled[at[order[1:]][np.diff(taken[order]) == 0]] = True
             findings.doubled[at[alive[taken]]] = True
             alive[taken] = True
-            if len(rows) < group.row_count:
+            if len(rows) < block.row_count:
                 misplaced = findings.misplaced.copy()
-                rows = self._frames.read_group(group, _IDENTITY, with_deleted=True)
+                rows = self._frames.read_block(block, _IDENTITY, with_deleted=True)
                 _, taken = slots(*(column.to_numpy() for column in rows.columns))
                 findings.misplaced[:] = misplaced  # A deleted row cannot be in the wrong place.
             written[taken] = True

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from robomind_assets.contract.robot import ROBOT
-from robomind_assets.contract.tables import ACT_EPISODE_FILTER, ACTION, SCHEMAS, STD_FLOOR, Quality
+from robomind_assets.contract.robot import Robot
+from robomind_assets.contract.tables import ACT_EPISODE_FILTER, ACTION, STD_FLOOR, Quality, schemas
 from robomind_assets.contract.vectors import Array, side_by_side, to_matrix
 from robomind_assets.errors import PublicationError
 from robomind_assets.lake.table import Table
@@ -39,7 +39,7 @@ class Moments:
         return {"count": self.count, "mean": self._mean.tolist(), "std": std.tolist()}
 
 
-def compute_statistics(episodes: Table, frames: Table) -> dict[str, Any]:
+def compute_statistics(robot: Robot, episodes: Table, frames: Table) -> dict[str, Any]:
     """The `stats` JSON, as the tables page of the docs describes it."""
     columns = ["episode_index", "source_episode_key", "split", "success", "quality_status"]
     train = [
@@ -50,18 +50,18 @@ def compute_statistics(episodes: Table, frames: Table) -> dict[str, Any]:
     keys = {row["episode_index"]: row["source_episode_key"] for row in train}
     successful = [row["episode_index"] for row in train if row["success"]]
 
-    width = ROBOT.action_width
-    general, act, state = Moments(width), Moments(width), Moments(width)
+    width = robot.action_width
+    general, act, state = Moments(width), Moments(width), Moments(robot.state_width)
     # Exact quantiles need every value, so this is the one thing that grows with the frames.
     kept = np.empty((width, frames.row_count), np.float32)
     identity = ["episode_index", "frame_index", "quality_status"]
-    for rows in frames.scan([*identity, ACTION, *ROBOT.state_columns]):
+    for rows in frames.scan([*identity, ACTION, *robot.state_columns]):
         owners = rows["episode_index"].to_numpy()
         counted = np.isin(owners, list(keys)) & (rows["quality_status"].to_numpy() == Quality.VALID)
         owners = owners[counted]
         actions = kept[:, general.count : general.count + len(owners)]
         actions[:] = to_matrix(rows[ACTION])[counted].T
-        states = np.ascontiguousarray(side_by_side(rows, ROBOT.state_columns)[counted].T)
+        states = np.ascontiguousarray(side_by_side(rows, robot.state_columns)[counted].T)
         if not (finite := np.isfinite(actions).all(0) & np.isfinite(states).all(0)).all():
             at = int(finite.argmin())
             frame = rows["frame_index"].to_numpy()[counted][at]
@@ -99,7 +99,7 @@ def compute_statistics(episodes: Table, frames: Table) -> dict[str, Any]:
     }
 
 
-def statistics_row(frames: Table, tag: str, stats: dict[str, Any]) -> pa.Table:
+def statistics_row(robot: Robot, frames: Table, tag: str, stats: dict[str, Any]) -> pa.Table:
     row = {
         "feature": ACTION,
         "split": "train",
@@ -107,4 +107,4 @@ def statistics_row(frames: Table, tag: str, stats: dict[str, Any]) -> pa.Table:
         "source_tag": tag,
         "stats": json.dumps(stats),
     }
-    return pa.Table.from_pylist([row], SCHEMAS["stat"])
+    return pa.Table.from_pylist([row], schemas(robot)["stat"])

@@ -2,11 +2,11 @@
 
 import re
 
-from robomind_assets.contract.robot import ROBOT
 from robomind_assets.contract.tables import ROLES
-from robomind_assets.errors import SettingError
+from robomind_assets.errors import DamageError, SettingError
 from robomind_assets.lake.group import TableGroup
-from robomind_assets.lake.version import find_version, list_versions
+from robomind_assets.lake.storage import parquet
+from robomind_assets.lake.version import Version, find_version, list_versions
 
 MAX_TAG_BYTES = 200
 
@@ -27,9 +27,11 @@ def choose_tag(group: TableGroup, asked: str | None, is_retry: bool = False) -> 
     With `is_retry`, an `asked` Tag that is published counts as done, and one that is partly
     applied gets a suffix.
     """
-    taken = {tag for role in ROLES for tag in group.tags(role)}
+    taken = {tag for role in ROLES for tag in group.raw[role].tags()}
     if asked is None:
-        return None if _is_published(group) else _next_numbered(taken)
+        return (
+            None if _is_published(group) else _next_numbered(group.robot.default_tag_prefix, taken)
+        )
     check_tag(asked)
     tag, attempt = asked, 1
     while tag in taken:
@@ -47,14 +49,26 @@ def choose_tag(group: TableGroup, asked: str | None, is_retry: bool = False) -> 
     return tag
 
 
+def newest_sound_version(group: TableGroup) -> Version | None:
+    """None also if its own rows are damaged, which publishing again puts right."""
+    try:
+        newest = next(list_versions(group), None)
+        for table in (newest.tables["stat"], newest.tables["info"]) if newest else ():
+            for file in table.blocks[0].files:
+                parquet.check_bytes(table.store, file.path)
+    except DamageError:
+        return None
+    return newest
+
+
 def _is_published(group: TableGroup) -> bool:
-    newest = next(list_versions(group), None)
+    newest = newest_sound_version(group)
     return newest is not None and all(
         newest.tables[role].snapshot_id == group.latest(role).snapshot_id for role in ROLES[:2]
     )
 
 
-def _next_numbered(taken: set[str]) -> str:
-    pattern = re.compile(re.escape(ROBOT.default_tag_prefix) + "([0-9]+)")
+def _next_numbered(prefix: str, taken: set[str]) -> str:
+    pattern = re.compile(re.escape(prefix) + "([0-9]+)")
     numbers = (int(match[1]) for tag in taken if (match := pattern.fullmatch(tag)))
-    return f"{ROBOT.default_tag_prefix}{max(numbers, default=0) + 1}"
+    return f"{prefix}{max(numbers, default=0) + 1}"

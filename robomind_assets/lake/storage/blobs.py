@@ -5,62 +5,62 @@ their lengths as zigzag varint deltas, then that index's size in 4 bytes and a v
 pypaimon's own classes spend several times as long on a value. Tests hold ours to its bytes.
 """
 
-import os
 import struct
-import uuid
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
+from robomind_assets.contract.images import Encoded
 from robomind_assets.errors import ImageError
+from robomind_assets.lake.storage.store import Store, Upload
+from robomind_assets.lake.storage.uploads import Destination, NewFile
+
+NULL = -1
+UNCHANGED = -2
+"""In place of a length: the row has no value, or has it in an older file."""
 
 _VERSION = 1
 _MAGIC = struct.pack("<I", 1481511375)
 _TRAILER = struct.Struct("<QI")
 _FOOTER = struct.Struct("<IB")
-# Small enough that a camera's image goes past it without being copied.
-_WRITE_BUFFER = 2**15
+# A batch is still in the processor's cache when the kernel copies it, and is one `writev`.
+_BATCH_BYTES = 2**19
+_BATCH_BUFFERS = 1000
 
 
-class BlobFile(NamedTuple):
-    """A committed blob file. Where files overlap, the higher sequence number wins."""
+def write_blob_file(
+    upload: Upload, destination: Destination, column: str, values: Iterable[Encoded | int]
+) -> NewFile:
+    """A value can also be NULL or UNCHANGED."""
+    lengths: list[int] = []
 
-    path: str
-    column: str
-    first_row_id: int
-    row_count: int
-    sequence: int
-
-
-class StagedBlob(NamedTuple):
-    """A blob file that is on disk and waits for its commit."""
-
-    path: str
-    column: str
-    row_count: int
-    size: int
-
-
-def write_blob_file(folder: str, column: str, values: Iterable[bytes]) -> StagedBlob:
-    path = Path(folder, f"data-{uuid.uuid4()}-0.blob")
-    lengths = []
-    with path.open("xb", _WRITE_BUFFER) as file:
-        write, magic_crc = file.write, crc32(_MAGIC)
+    def batches() -> Iterator[list[Encoded]]:
+        batch: list[Encoded] = []
+        size, magic_crc, overhead = 0, crc32(_MAGIC), len(_MAGIC) + _TRAILER.size
         for value in values:
-            lengths.append(length := len(_MAGIC) + len(value) + _TRAILER.size)
-            write(_MAGIC)
-            write(value)
+            if isinstance(value, int):
+                lengths.append(value)
+                continue
+            lengths.append(length := len(value) + overhead)
             crc = crc32(length.to_bytes(8, "little"), crc32(value, magic_crc))
-            write(_TRAILER.pack(length, crc))
+            batch += _MAGIC, value, _TRAILER.pack(length, crc)
+            size += length
+            if size >= _BATCH_BYTES or len(batch) >= _BATCH_BUFFERS:
+                yield batch
+                batch, size = [], 0
         index = encode_lengths(lengths)
-        write(index + _FOOTER.pack(len(index), _VERSION))
-        file.flush()
-        os.fsync(file.fileno())
-        return StagedBlob(str(path), column, len(lengths), file.tell())
+        yield [*batch, index, _FOOTER.pack(len(index), _VERSION)]
+
+    name = destination.new_name(".blob")
+    size = upload(f"{destination.folder}/{name}", batches())
+    return NewFile(name, (column,), len(lengths), size)
+
+
+def is_empty(size: int, row_count: int) -> bool:
+    """Whether a file is too small to hold a value. Equal lengths take a byte each."""
+    return size <= row_count + _FOOTER.size
 
 
 def encode_lengths(lengths: Sequence[int]) -> bytes:
@@ -72,17 +72,16 @@ def encode_lengths(lengths: Sequence[int]) -> bytes:
     return (septets & 0x7F | is_continued << 7)[is_used].astype(np.uint8).tobytes()
 
 
-def read_record_ends(descriptor: int, row_count: int) -> NDArray[np.int64]:
-    """The row_count + 1 offsets between which the records lie. A row without a value has none."""
-    size = os.fstat(descriptor).st_size
-    footer = os.pread(descriptor, _FOOTER.size, max(0, size - _FOOTER.size))
-    index_size = int.from_bytes(footer[:4], "little")
-    index_start = size - _FOOTER.size - index_size
-    if index_start >= 0 and footer[4] == _VERSION and index_size <= 10 * row_count:
-        lengths = decode_lengths(os.pread(descriptor, index_size, index_start))
-        ends = np.concatenate([[0], np.cumsum(np.maximum(lengths, 0))])
-        if len(lengths) == row_count and ends[-1] == index_start:
-            return ends
+def read_lengths(store: Store, path: str, size: int, row_count: int) -> NDArray[np.int64]:
+    """Each row's record length, or NULL or UNCHANGED."""
+    longest = min(size, 10 * row_count + _FOOTER.size)
+    tail = store.get(path, size - longest, longest)
+    if len(tail) == longest >= _FOOTER.size:
+        index_size, version = _FOOTER.unpack(tail[-_FOOTER.size :])
+        lengths = decode_lengths(tail[: -_FOOTER.size][-index_size:])
+        adds_up = np.maximum(lengths, 0).sum() + index_size + _FOOTER.size == size
+        if version == _VERSION and len(lengths) == row_count and adds_up:
+            return lengths
     raise ImageError("its blob file's index is damaged")
 
 
@@ -97,9 +96,10 @@ def decode_lengths(index: bytes) -> NDArray[np.int64]:
     return np.cumsum((zigzag >> 1) ^ -(zigzag & 1))
 
 
-def read_record(descriptor: int, start: int, end: int) -> bytes:
+def read_record(store: Store, path: str, start: int, end: int) -> bytes:
     """Always verified, since an image with a flipped bit usually decodes, to a wrong picture."""
-    record = os.pread(descriptor, end - start, start)
-    if crc32(memoryview(record)[:-4]) != int.from_bytes(record[-4:], "little"):
+    record = store.get(path, start, end - start)
+    crc = int.from_bytes(record[-4:], "little")
+    if len(record) < end - start or crc32(memoryview(record)[:-4]) != crc:
         raise ImageError("its checksum is wrong")
     return record[len(_MAGIC) : -_TRAILER.size]

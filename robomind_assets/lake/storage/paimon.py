@@ -1,120 +1,95 @@
-"""Every use of pypaimon's tables, including the names that it does not promise to keep."""
+"""A Paimon table's schemas, snapshots and Tags.
+
+pypaimon's catalog imports pandas and polars, so only `commits` goes that far.
+"""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
-from functools import lru_cache
-from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
-from pypaimon import Schema
-from pypaimon.catalog.catalog_exception import TableNotExistException
-from pypaimon.catalog.filesystem_catalog import FileSystemCatalog
-from pypaimon.common.options import Options
-from pypaimon.filesystem.local_file_io import LocalFileIO
-from pypaimon.manifest.manifest_file_manager import ManifestFileManager
-from pypaimon.manifest.manifest_list_manager import ManifestListManager
-from pypaimon.manifest.schema.data_file_meta import DataFileMeta
-from pypaimon.manifest.schema.simple_stats import SimpleStats
-from pypaimon.read.split import DataSplit
+from pypaimon.common.json_util import JSON
 from pypaimon.schema.data_types import PyarrowFieldParser
+from pypaimon.schema.schema import Schema
 from pypaimon.schema.schema_change import SchemaChange
-from pypaimon.table.row.generic_row import GenericRow
-from pypaimon.utils.data_evolution_utils import retrieve_anchor_file
+from pypaimon.schema.schema_manager import SchemaManager
+from pypaimon.snapshot.snapshot_manager import SnapshotManager
+from pypaimon.tag.tag_manager import TAG_PREFIX, TagManager
 
-from robomind_assets.lake.storage import disk
-from robomind_assets.lake.storage.blobs import BlobFile, StagedBlob
+from robomind_assets.lake.storage.damage import decoding
+from robomind_assets.lake.storage.file_io import StoreFileIO
+from robomind_assets.lake.storage.store import Store
 
-RawTable = Any
 Snapshot = Any
-Split = Any
-Message = Any
-
-_READ_OPTIONS = {"source.split.target-size": "1 b", "read.batch-size": str(2**17)}
-# No rolling, since blob files take their row ids from the one Parquet file before them.
-_WRITE_OPTIONS = {
-    "target-file-size": "1 tb",
-    "vector.target-file-size": "1 tb",
-    "commit.max-retries": "2",
-}
-_ADD = 0
+TableSchema = Any
 
 # A failed commit is raised with its cause. pypaimon would also print a traceback for each try.
 logging.getLogger("pypaimon").addHandler(logging.NullHandler())
 
 
-class _DurableFileIO(LocalFileIO):  # type: ignore[misc]
-    """pypaimon syncs nothing and writes Tags in place. This survives a kill or a power cut."""
+class PaimonTable:
+    """It need not exist yet."""
 
-    def __init__(self, warehouse: str, before_create: Callable[[Path], None]) -> None:
-        super().__init__(warehouse)
-        self._before_create = before_create
+    def __init__(self, store: Store, name: str) -> None:
+        self.store, self.name = store, name
+        self.folder = "{}.db/{}".format(*name.split(".", 1))
+        self.location = f"{store.location}/{self.folder}"
+        self.file_io = StoreFileIO(store)
+        self._schemas = SchemaManager(self.file_io, self.location)
+        self._snapshots = SnapshotManager(self.file_io, self.location)
 
-    def new_output_stream(self, path: str) -> BinaryIO:
-        self._before_create(Path(path))
-        return disk.create_synced(Path(path))
+    def schema(self, schema_id: int | None = None) -> TableSchema | None:
+        """The latest, unless one is named."""
+        with decoding(self.store, f"{self.folder}/schema"):
+            if schema_id is None:
+                return self._schemas.latest()
+            if (schema := self._schemas.get_schema(schema_id)) is None:
+                raise ValueError(f"it lacks schema-{schema_id}")
+            return schema
 
-    def write_parquet(
-        self, path: str, data: pa.Table, compression: str, zstd_level: int, **options: Any
-    ) -> None:
-        # A dictionary only slows down measurements, which hardly ever repeat.
-        repeating = [field.name for field in data.schema if not pa.types.is_nested(field.type)]
-        level = zstd_level if compression == "zstd" else None
-        with self.new_output_stream(path) as file:
-            pq.write_table(
-                data,
-                file,
-                compression=compression,
-                compression_level=level,
-                use_dictionary=repeating,
-                write_statistics=repeating,
-                **options,
-            )
+    def create(self, schema: pa.Schema, options: Mapping[str, str]) -> None:
+        self._schemas.create_table(Schema.from_pyarrow_schema(schema, options=dict(options)))
 
-    def try_to_write_atomic(self, path: str, content: str) -> bool:
-        return disk.write_new(Path(path), content, self._scratch(path))
-
-    def overwrite_file_utf8(self, path: str, content: str) -> None:
-        disk.write_whole(Path(path), content, self._scratch(path))
-
-    def write_file(self, path: str, content: str, overwrite: bool = False) -> None:
-        self.overwrite_file_utf8(path, content)
-
-    @staticmethod
-    def _scratch(path: str) -> Path:
-        # Not beside the target: pypaimon takes every file in `tag/` for a Tag.
-        return Path(path).parent.parent / ".robomind-scratch"
-
-
-class Catalog:
-    """A local warehouse. `before_create` hears of each data or manifest file before it exists."""
-
-    def __init__(
-        self, warehouse: Path, before_create: Callable[[Path], None] = lambda path: None
-    ) -> None:
-        self._catalog = FileSystemCatalog(Options({"warehouse": str(warehouse)}))
-        self._catalog.file_io = _DurableFileIO(str(warehouse), before_create)
-
-    def find(self, name: str) -> RawTable | None:
-        try:
-            return self._catalog.get_table(name)
-        except TableNotExistException:
-            return None
-
-    def create(self, name: str, schema: pa.Schema, options: Mapping[str, str]) -> None:
-        self._catalog.create_table(
-            name, Schema.from_pyarrow_schema(schema, options=dict(options)), False
-        )
-
-    def add_column(self, name: str, field: pa.Field) -> None:
+    def add_column(self, field: pa.Field) -> None:
         column_type = PyarrowFieldParser.to_paimon_type(field.type, field.nullable)
-        self._catalog.alter_table(name, [SchemaChange.add_column(field.name, column_type)], False)
+        self._schemas.commit_changes([SchemaChange.add_column(field.name, column_type)])
+
+    def remove_option(self, name: str) -> None:
+        self._schemas.commit_changes([SchemaChange.remove_option(name)])
+
+    def snapshot(self, snapshot_id: int | None = None) -> Snapshot | None:
+        """The latest, unless one is named. None if it has expired, or there is none yet."""
+        with decoding(self.store, f"{self.folder}/snapshot"):
+            if snapshot_id is None:
+                return self._snapshots.get_latest_snapshot()
+            return self._snapshots.get_snapshot_by_id(snapshot_id)
+
+    def snapshot_id(self) -> int:
+        latest = self.snapshot()
+        return latest.id if latest else 0
+
+    def snapshots_after(self, snapshot_id: int) -> list[Snapshot | None]:
+        return [self.snapshot(later) for later in range(snapshot_id + 1, self.snapshot_id() + 1)]
+
+    def tags(self) -> list[str]:
+        names = self.store.list(f"{self.folder}/tag")
+        return [name.removeprefix(TAG_PREFIX) for name in names if name.startswith(TAG_PREFIX)]
+
+    def tagged(self, tag: str) -> Snapshot | None:
+        with decoding(self.store, self._tag_path(tag)):
+            return TagManager(self.file_io, self.location).get(tag)
+
+    def create_tag(self, tag: str, snapshot_id: int | None) -> bool:
+        """False if the name is taken."""
+        content = JSON.to_json(self.snapshot(snapshot_id), indent=2)
+        return self.store.put_new(self._tag_path(tag), content.encode())
+
+    def _tag_path(self, tag: str) -> str:
+        return f"{self.folder}/tag/{TAG_PREFIX}{tag}"
 
 
-def arrow_schema(table: RawTable) -> pa.Schema:
-    return PyarrowFieldParser.from_paimon_schema(table.fields)
+def arrow_schema(schema: TableSchema) -> pa.Schema:
+    return PyarrowFieldParser.from_paimon_schema(schema.fields)
 
 
 def column_types(schema: pa.Schema) -> dict[str, str]:
@@ -122,131 +97,10 @@ def column_types(schema: pa.Schema) -> dict[str, str]:
     return {field.name: str(field.type) for field in PyarrowFieldParser.to_paimon_schema(schema)}
 
 
-def bucket_folder(table: RawTable) -> Path:
-    return Path(table.path_factory().bucket_path((), 0))
-
-
-class _Manifest(NamedTuple):
-    row_entries: list[Any]
-    added_blobs: list[BlobFile]
-    removed_blobs: list[str]
-
-
-class _SortingManifests(ManifestFileManager):  # type: ignore[misc]
-    """Keeps blob files out of a scan's plan: they are nearly all of it, and slow to build."""
-
-    def read(self, name: str, *_: Any, **__: Any) -> list[Any]:
-        return self.sorted(name).row_entries
-
-    def sorted(self, name: str) -> _Manifest:
-        cell = _manifest_cell(f"{self.manifest_path}/{name}")
-        if not cell:
-            cell.append(self._sort(name))
-        return cell[0]
-
-    def _sort(self, name: str) -> _Manifest:
-        added, removed = [], []
-        folder = bucket_folder(self.table)
-
-        def is_row_file(record: dict[str, Any]) -> bool:
-            file = record["_FILE"]
-            if not DataFileMeta.is_blob_file(file["_FILE_NAME"]):
-                return True
-            path = file.get("_EXTERNAL_PATH") or f"{folder}/{file['_FILE_NAME']}"
-            if record["_KIND"] == _ADD:
-                rows = file["_FIRST_ROW_ID"], file["_ROW_COUNT"]
-                added.append(
-                    BlobFile(path, file["_WRITE_COLS"][0], *rows, file["_MAX_SEQUENCE_NUMBER"])
-                )
-            else:
-                removed.append(path)
-            return False
-
-        return _Manifest(super().read(name, early_record_filter=is_row_file), added, removed)
-
-
-@lru_cache(maxsize=4096)
-def _manifest_cell(path: str) -> list[_Manifest]:
-    """Manifests never change, and a run plans the same table after each of its commits."""
-    return []
-
-
-def pin(table: RawTable, snapshot: Snapshot | None) -> RawTable:
-    return table.copy(_READ_OPTIONS)._copy_with_snapshot(snapshot)
-
-
-def plan_rows(pinned: RawTable) -> list[Split]:
-    """One split for each file group, in row order, without blob files."""
-    scan = pinned.new_read_builder().new_scan()
-    scan.file_scanner.manifest_file_manager = _SortingManifests(pinned)
-    return sorted(scan.plan_for_write().splits(), key=row_span)
-
-
-def row_span(split: Split) -> tuple[int, int]:
-    """First row id and row count."""
-    anchor = retrieve_anchor_file(split.files)
-    return anchor.first_row_id, anchor.row_count
-
-
-def plan_blobs(table: RawTable, snapshot: Snapshot) -> list[BlobFile]:
-    reader = _SortingManifests(table)
-    manifests = [reader.sorted(m.file_name) for m in ManifestListManager(table).read_all(snapshot)]
-    removed = {path for manifest in manifests for path in manifest.removed_blobs}
-    return [file for m in manifests for file in m.added_blobs if file.path not in removed]
-
-
-def read_split(
-    pinned: RawTable, split: Split, columns: Sequence[str], with_deleted: bool
-) -> pa.Table:
-    if with_deleted:
-        split = DataSplit(split.files, split.partition, split.bucket, split.raw_convertible)
-    return pinned.new_read_builder().with_projection(list(columns)).new_read().to_arrow([split])
-
-
-def write_rows(table: RawTable, rows: pa.Table, first_row_id: int | None = None) -> Message:
-    """Write some of a table's columns as one file group: new rows, or new values for old ones."""
-    builder = table.copy(_WRITE_OPTIONS).new_batch_write_builder()
-    with closing(builder.new_write().with_write_type(rows.column_names)) as writer:
-        writer.write_arrow(rows)
-        (message,) = writer.prepare_commit()
-    for file in message.new_files:
-        file.first_row_id = first_row_id
-    return message
-
-
-def attach_blobs(table: RawTable, message: Message, blobs: Sequence[StagedBlob]) -> None:
-    """Add blob files, already in the bucket and in row order, to the rows of `message`."""
-    no_key, no_stats = GenericRow([], []), SimpleStats.empty_stats()
-    message.new_files.extend(
-        DataFileMeta.create(
-            file_name=Path(blob.path).name,
-            file_size=blob.size,
-            row_count=blob.row_count,
-            min_key=no_key,
-            max_key=no_key,
-            key_stats=no_stats,
-            value_stats=no_stats,
-            value_stats_cols=[],
-            min_sequence_number=0,
-            max_sequence_number=0,
-            schema_id=table.table_schema.id,
-            level=0,
-            extra_files=[],
-            delete_row_count=0,
-            file_source=0,
-            write_cols=[blob.column],
-        )
-        for blob in blobs
-    )
-
-
-def delete_rows(table: RawTable, row_ids: Sequence[int]) -> list[Message]:
-    return table.new_batch_write_builder().new_update().delete_by_row_id(row_ids)
-
-
-def commit(
-    table: RawTable, messages: list[Message], properties: dict[str, str], overwrite: bool
-) -> None:
-    builder = table.copy(_WRITE_OPTIONS).new_batch_write_builder()
-    with closing((builder.overwrite() if overwrite else builder).new_commit()) as committer:
-        committer.commit(messages, properties)
+def stored_names(
+    now: TableSchema, then: TableSchema, columns: Sequence[str] | None
+) -> dict[str, str]:
+    """A file's columns: each one's name now -> its name in the file. Columns can be renamed."""
+    names = {field.id: field.name for field in now.fields}
+    stored = then.data_file_fields(columns)
+    return {names[field.id]: field.name for field in stored if field.id in names}

@@ -1,63 +1,201 @@
-"""Ledger records for episodes that another writer, such as pypaimon's importer, added."""
+"""Filling the ledger in from the tables, for episodes that another writer or release added.
 
-from collections import Counter
-from collections.abc import Iterable
+What an episode's rows held when they were appended counts as found. Whatever differs since is then
+noticed as an edit.
+"""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from robomind_assets.contract.images import Shape, probe
-from robomind_assets.contract.robot import ROBOT
+import numpy as np
+
+from robomind_assets.contract.images import Shapes, probe
+from robomind_assets.contract.paths import as_text, read_path
+from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.stamp import MISSING
-from robomind_assets.contract.tables import ROW_ID
+from robomind_assets.contract.tables import Quality
 from robomind_assets.contract.vectors import digest_vectors, to_vectors
+from robomind_assets.errors import ImageError
+from robomind_assets.lake import edits
+from robomind_assets.lake.edits import Edits, Found, Span
+from robomind_assets.lake.episodes import EPISODE_COLUMNS, Episode, episode_row_ids, parse_episodes
 from robomind_assets.lake.frames import frames_by_episode
 from robomind_assets.lake.group import TableGroup
-from robomind_assets.lake.version import read_episodes
-from robomind_assets.lake.write.ledger import Entry, EpisodeRecord, Ledger, Shapes
+from robomind_assets.lake.images import ImageStore
+from robomind_assets.lake.soundness import BROKEN_IMAGE, NOT_FINITE
+from robomind_assets.lake.table import Table
+from robomind_assets.lake.write.ledger import Ledger
+from robomind_assets.lake.write.noticing import EVERYTHING
+from robomind_assets.lake.write.records import Entry, EpisodeRecord, RowRun
 
-
-def majority_shapes(ledger: Ledger, episodes: Iterable[Shapes]) -> dict[str, Shape]:
-    """The commonest shape of each camera for which the group has none yet."""
-    votes: dict[str, Counter[Shape]] = {}
-    for shapes in episodes:
-        for column, shape in shapes.items():
-            if shape and column not in ledger.group_shapes:
-                votes.setdefault(column, Counter())[shape] += 1
-    return {column: counts.most_common(1)[0][0] for column, counts in votes.items()}
+_BROKEN = f"{NOT_FINITE} or {BROKEN_IMAGE}"
 
 
 def adopt_episodes(group: TableGroup, ledger: Ledger) -> Entry:
     """Deleted episodes are adopted too, so that they are not ingested again."""
     table = group.latest("episode")
-    indices = table.read(["episode_index"], with_deleted=True)[0].to_numpy()
-    if ledger.episodes.keys() >= set(indices.tolist()):
-        return Entry()
-    episodes = read_episodes(table, with_deleted=True)
-    strangers = [e for e in episodes if e.episode_index not in ledger.episodes]
-
+    strangers = episode_row_ids(table, with_deleted=True).keys() - ledger.found.keys()
+    group_id = "" if ledger.group_id else _group_id(group)
+    if not strangers:
+        return Entry(group_id=group_id)
+    pairs = [pair for pair in _now_and_as_appended(table) if pair[0].episode_index in strangers]
     frames = group.latest("frame")
-    store, digests, shapes = frames.images(), {}, []
-    counts = {episode.episode_index: episode.frame_count for episode in strangers}
-    columns = [*ROBOT.vectors, ROW_ID]
-    for index, rows in frames_by_episode(frames, counts, columns, with_deleted=True):
-        digests[index] = digest_vectors(to_vectors(rows, ROBOT.vectors))
-        first = rows[ROW_ID][0].as_py()
-        layouts = {c.column: probe(store.read(c.column, first), c.is_depth) for c in ROBOT.cameras}
-        shapes.append({column: found.shape for column, found in layouts.items() if found})
+    rows, broken = _read_frames(frames, strangers)
+    records = _records(group, ledger, [now for now, _ in pairs], rows)
 
-    live = set(table.read(["episode_index"])[0].to_pylist())
-    records = [
-        EpisodeRecord(
-            index=(index := episode.episode_index),
-            key=episode.source_episode_key,
+    images, found, labelled, shown = frames.images(), {}, {}, {}
+    for now, appended in pairs:
+        record, appended = records[index := now.episode_index], appended or _as_its_path_says(now)
+        shapes = ledger.format_1_shapes.get(index) or _stored_shapes(group.robot, images, record)
+        found[index] = _found(appended, shapes)
+        labelled[index] = Edits().with_frames(_frame_labels(now))
+        shown[index] = {
+            name: (appended if name in edits.EDITABLE else now).value(name)
+            for name in edits.episode_values(found[index], Edits(), {})
+        }
+    return Entry(
+        list(records.values()),
+        found=found,
+        broken=broken,
+        edits={records[index].lineage: own for index, own in labelled.items() if own.frames},
+        shown=shown,
+        shown_flags={
+            index: flags
+            for index, own in labelled.items()
+            if (flags := edits.frame_flags(own, broken.get(index, ())))
+        },
+        examined={"episode": EVERYTHING, "frame": EVERYTHING},
+        group_id=group_id,
+    )
+
+
+def _group_id(group: TableGroup) -> str:
+    published = group.latest("info").read(["group_id"])[0].to_pylist()
+    return published[0] if published else str(uuid.uuid4())
+
+
+def _now_and_as_appended(table: Table) -> Iterator[tuple[Episode, Episode | None]]:
+    for block in table.blocks:
+        now = list(parse_episodes(table.read_block(block, EPISODE_COLUMNS, with_deleted=True)))
+        first = block.as_appended()
+        then = parse_episodes(table.read_block(first, EPISODE_COLUMNS)) if first else ()
+        yield from zip_longest(now, then)
+
+
+def _as_its_path_says(episode: Episode) -> Episode:
+    facts = read_path(Path(_source_path(episode)))
+    return replace(
+        episode,
+        split=facts.split,
+        success=facts.success,
+        quality_status=Quality.VALID,
+        instruction=None,
+        metadata=episode.metadata | {"quality_reason": None},
+    )
+
+
+def _source_path(episode: Episode) -> str:
+    uri = episode.metadata.get("source", {}).get("uri", "")
+    return unquote(urlsplit(uri).path, errors="surrogateescape")
+
+
+def _read_frames(
+    frames: Table, wanted: set[int]
+) -> tuple[dict[int, list[RowRun]], dict[int, list[Span]]]:
+    """Where each episode's frames are, and which of them were flagged from the start."""
+    rows, broken = defaultdict(list), defaultdict(list)
+    columns = ["episode_index", "frame_index", "quality_status"]
+    for block in frames.blocks:
+        first = block.as_appended()
+        read = frames.read_block(first or block, columns, with_deleted=True)
+        owners, numbers, quality = (column.to_numpy() for column in read.columns)
+        breaks = np.diff(owners, prepend=-1).astype(bool) | (np.diff(numbers, prepend=-1) != 1)
+        for start, stop, _ in edits.runs(np.cumsum(breaks)):
+            if (index := int(owners[start])) in wanted:
+                rows[index].append(
+                    RowRun(block.first_row_id + start, int(numbers[start]), stop - start)
+                )
+        for at in np.flatnonzero(quality == Quality.INVALID) if first else ():
+            if (index := int(owners[at])) in wanted:
+                frame = int(numbers[at])
+                broken[index].append(Span(frame, frame + 1, Quality.INVALID, _BROKEN))
+    return rows, {index: edits.painted(spans) for index, spans in broken.items()}
+
+
+def _records(
+    group: TableGroup, ledger: Ledger, episodes: list[Episode], rows: dict[int, list[RowRun]]
+) -> dict[int, EpisodeRecord]:
+    unknown = {e.episode_index: e.frame_count for e in episodes}
+    unknown = {index: count for index, count in unknown.items() if index not in ledger.episodes}
+    robot, frames = group.robot, group.latest("frame")
+    digests = {
+        index: digest_vectors(robot, to_vectors(read, robot.vector_columns))
+        for index, read in frames_by_episode(frames, unknown, robot.vector_columns, True)
+    }
+    live = episode_row_ids(group.latest("episode"))
+    newest_with_key = {episode.source_episode_key: episode.episode_index for episode in episodes}
+
+    records = {}
+    for episode in episodes:
+        index, key = episode.episode_index, episode.source_episode_key
+        is_current = index in live or (index in rows and newest_with_key[key] == index)
+        record = ledger.episodes.get(index) or EpisodeRecord(
+            index=index,
+            key=key,
             first_index=episode.dataset_from_index,
             frame_count=episode.frame_count,
-            state="stored" if index in digests else "allocated" if index in live else "withdrawn",
+            state="allocated" if is_current else "withdrawn",
             source_key=episode.metadata.get("source_key", ""),
-            path=unquote(urlsplit(episode.metadata.get("source", {}).get("uri", "")).path),
+            path=_source_path(episode),
             # Unknown, so the next ingest compares the file with what is stored.
             stamp=MISSING,
             vectors_digest=digests.get(index, ""),
+            lineage=index,
         )
-        for episode in strangers
-    ]
-    return Entry(records, group_shapes=majority_shapes(ledger, shapes))
+        if record.state == "allocated" and index in rows:
+            record = replace(record, state="stored")
+        for old in (ledger.episodes[at] for at in record.replaces):
+            if old.is_held and old.vectors_digest == record.vectors_digest:
+                record = replace(record, lineage=old.lineage)
+        records[index] = replace(record, rows=tuple(rows.get(index, ())))
+    return records
+
+
+def _stored_shapes(robot: Robot, images: ImageStore, record: EpisodeRecord) -> Shapes:
+    shapes = {}
+    for camera in robot.cameras if record.rows else ():
+        with suppress(ImageError):
+            first = images.read(camera.column, record.rows[0].first_row_id)
+            if layout := probe(first, camera.is_depth):
+                shapes[camera.column] = layout.shape
+    return shapes
+
+
+def _found(episode: Episode, shapes: Shapes) -> Found:
+    metadata, arrays = episode.metadata, episode.metadata.get("array_shapes", {})
+    return Found(
+        source_key=as_text(metadata.get("source_key", "")),
+        uri=metadata.get("source", {}).get("uri", ""),
+        task=episode.task,
+        split=episode.split,
+        success=episode.success,
+        # Which of the two it was is known once the file has been read again.
+        own_instruction=episode.instruction,
+        sheet_instruction=episode.instruction,
+        is_stuck=edits.STUCK in (metadata.get("quality_reason") or ""),
+        shapes={**shapes, **arrays},
+        array_shapes=arrays,
+        flags=metadata.get("hdf5"),
+    )
+
+
+def _frame_labels(episode: Episode) -> Iterator[Span]:
+    for frames, text in episode.metadata.get("frame_labels", {}).items():
+        (start, _, stop), (status, _, reason) = frames.partition(":"), text.partition(": ")
+        yield Span(int(start), int(stop), Quality[status.upper()], reason)

@@ -1,14 +1,14 @@
-"""What can be asked of the writer. Each change is one commit, or one Tag."""
+"""What can be asked of the writer. Each change is one commit, one Tag or one ledger entry."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from robomind_assets.contract.tables import Role
-from robomind_assets.lake.storage.blobs import StagedBlob
-from robomind_assets.lake.table import FileGroup
-from robomind_assets.lake.write.ledger import Entry
+from robomind_assets.lake.storage.uploads import NewFile
+from robomind_assets.lake.table import Block
+from robomind_assets.lake.write.records import Entry
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Append:
     role: Role
     rows: pa.Table
     entry: Entry = field(default_factory=Entry)
-    blobs: Sequence[StagedBlob] = ()
+    blobs: Sequence[NewFile] = ()
     """For each image column, files that cover `rows` in order."""
 
 
@@ -29,12 +29,17 @@ class Delete:
 
 @dataclass(frozen=True)
 class Rewrite:
-    """New values for some columns of whole file groups, deleted rows included."""
+    """New values for some columns of whole blocks, deleted rows included."""
 
     role: Role
     read_at: int | None
     """The snapshot that the values were derived from."""
-    groups: Iterable[tuple[FileGroup, pa.Table]]
+    blocks: Iterable[tuple[Block, pa.Table]]
+    entry: Entry = field(default_factory=Entry)
+    blobs: Sequence[NewFile] = ()
+    """Each with its first row id."""
+    removing: Collection[str] = ()
+    """Names of files that the table can then do without."""
 
 
 @dataclass(frozen=True)
@@ -52,3 +57,9 @@ class Tag:
 
 
 Change = Append | Delete | Rewrite | Overwrite | Tag | Entry
+
+
+def entry_of(change: Change) -> Entry:
+    if isinstance(change, Overwrite | Tag):
+        return Entry()
+    return change if isinstance(change, Entry) else change.entry

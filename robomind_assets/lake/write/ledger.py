@@ -1,137 +1,208 @@
-"""What became of each source file, kept beside the episode table.
+"""What became of each source file, and where each episode's values come from.
 
-The ledger is a folder of numbered JSON entries. An entry that goes with a commit is put there
-if and only if the commit happened: see `journal`.
+The ledger is a folder of numbered JSON files beside the episode table, each written once. An entry
+that goes with a commit counts only if that commit happened, which the next file says. Until there
+is one, the table's snapshots do.
 """
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Literal
+import re
+import uuid
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-from robomind_assets.contract.images import Shape
+import xxhash
+
+from robomind_assets.contract.images import Shape, Shapes
 from robomind_assets.contract.stamp import Stamp
+from robomind_assets.contract.tables import Role
 from robomind_assets.errors import WarehouseError
+from robomind_assets.lake.edits import Edits, Found, Span, Values
+from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.storage.damage import decoding
+from robomind_assets.lake.write import format_1
+from robomind_assets.lake.write.records import Entry, EpisodeRecord, RowRun, SetAside
 
-FORMAT = 1
+FORMAT = 2
+ENTRY_PROPERTY = "robomind.ledger"
+"""On each of our snapshots: the name of the newest ledger file that it depends on."""
+WRITER_PROPERTY = "robomind.writer"
 
-Shapes = Mapping[str, Shape | None]
-"""Image column -> shape."""
-
-
-@dataclass(frozen=True)
-class EpisodeRecord:
-    """Indices that were given to a recording. They are never given again."""
-
-    index: int
-    key: str
-    first_index: int
-    frame_count: int
-    state: Literal["allocated", "stored", "withdrawn", "replaced"]
-    source_key: str
-    path: str
-    stamp: Stamp
-    vectors_digest: str
-    images_digest: str | None = None
-    replaces: int | None = None
-    odd_shapes: Shapes = field(default_factory=dict)
-    """Only the cameras whose shape is not the group's."""
-
-    @property
-    def input_root(self) -> Path:
-        """The input folder that it came from, or an ancestor of the file if links hide that."""
-        parents = Path(self.path).parents
-        return parents[min(self.source_key.count("/"), len(parents) - 1)]
-
-    @property
-    def is_held(self) -> bool:
-        """Stays true when a user deletes the episode, so that it is not ingested again."""
-        return self.state in ("allocated", "stored")
+_NO_EDITS = Edits()
+_FRAME = b'{"format": %d, "xxh3": "%s", "body": %s}'
 
 
-@dataclass(frozen=True)
-class Refusal:
-    """Why a file, as it was at `stamp`, was not ingested."""
+class Intent(NamedTuple):
+    """A commit that is about to be tried."""
 
-    verdict: Literal["rejected", "duplicate"]
-    source_key: str
-    path: str
-    stamp: Stamp
-    reason: str
-    copy_of: int | None = None
-
-
-@dataclass(frozen=True)
-class Entry:
-    """New states, which replace earlier ones for the same episode index or path."""
-
-    episodes: Sequence[EpisodeRecord] = ()
-    refusals: Sequence[Refusal] = ()
-    cleared_paths: Sequence[str] = ()
-    group_shapes: Shapes = field(default_factory=dict)
-
-    def __bool__(self) -> bool:
-        return any(vars(self).values())
-
-    def to_json(self, **extra: object) -> str:
-        return json.dumps({"format": FORMAT, **extra, **vars(self)}, default=vars)
+    role: Role
+    base: int
+    """The table's snapshot until then."""
+    witness: str
+    """A file that the commit adds."""
 
 
 class Ledger:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, group: TableGroup) -> None:
+        self._group = group
+        self.folder = f"{group.state_folder}/ledger"
         self.episodes: dict[int, EpisodeRecord] = {}
-        self.refusals: dict[str, Refusal] = {}
-        self.group_shapes: dict[str, Shape | None] = {}
-        self._entry_count = 0
-        self.catch_up()
+        self.set_aside: dict[str, SetAside] = {}
+        self.found: dict[int, Found] = {}
+        self.broken: dict[int, list[Span]] = {}
+        self.edits: dict[int, Edits] = {}
+        self.shown: dict[int, Values] = {}
+        self.shown_flags: dict[int, list[Span]] = {}
+        self.usual_shapes: dict[str, Shape | None] = {}
+        self.examined: dict[str, int] = {}
+        self.group_id = ""
+        self.format_1_shapes: dict[int, Shapes] = {}
+        self.length = 0
+        self._origin = ""
+        self._undecided: dict[str, Any] | None = None
 
-    @property
-    def next_path(self) -> Path:
-        return self.folder / f"{self._entry_count + 1:08d}.json"
-
-    def catch_up(self) -> None:
-        while self.next_path.exists():
-            self._apply(read_entry(self.next_path))
-            self._entry_count += 1
+        names = group.store.list(self.folder)
+        numbers = [int(name[:8]) for name in names if re.fullmatch(r"\d{8}\.json", name)]
+        for number in range(1, max(numbers, default=0) + 1):
+            self._fold(self._read(number))
+        if self._undecided and self._has_happened(self._undecided):
+            self._apply(self._undecided)
 
     def held(self) -> list[EpisodeRecord]:
         """In index order."""
         return [record for _, record in sorted(self.episodes.items()) if record.is_held]
 
-    def shapes_of(self, record: EpisodeRecord) -> Shapes:
-        return {**self.group_shapes, **record.odd_shapes}
+    def edits_of(self, record: EpisodeRecord) -> Edits:
+        return self.edits.get(record.lineage, _NO_EDITS)
 
-    def refused(self, verdict: str) -> list[Refusal]:
+    def listed(self, status: str) -> list[SetAside]:
         """A copy of an episode that has since been taken out is pending, not a duplicate."""
         found = (
-            refusal
-            for refusal in self.refusals.values()
-            if refusal.verdict == verdict
-            and (refusal.copy_of is None or self.episodes[refusal.copy_of].is_held)
+            file
+            for file in self.set_aside.values()
+            if file.status == status
+            and (file.copy_of is None or self.episodes[file.copy_of].is_held)
         )
-        return sorted(found, key=lambda refusal: refusal.source_key)
+        return sorted(found, key=lambda file: file.source_key)
 
-    def _apply(self, entry: dict[str, Any]) -> None:
-        for path in entry["cleared_paths"]:
-            self.refusals.pop(path, None)
-        for item in entry["refusals"]:
-            self.refusals[item["path"]] = Refusal(**item | {"stamp": Stamp(*item["stamp"])})
-        for item in entry["episodes"]:
-            typed = {"stamp": Stamp(*item["stamp"]), "odd_shapes": _shapes(item["odd_shapes"])}
-            self.episodes[item["index"]] = EpisodeRecord(**item | typed)
-        self.group_shapes |= _shapes(entry["group_shapes"])
+    @property
+    def position(self) -> str:
+        """Names the newest file, and differs in a ledger that was built anew."""
+        return f"{self._origin}:{self.length}"
+
+    def append(self, entry: Entry, intent: Intent | None = None) -> None:
+        """Only a writer may. With an intent, `settle` follows the commit."""
+        self.settle()
+        news = {name: value for name, value in vars(entry).items() if value}
+        self._write(news | {"intent": intent} if intent else news)
+
+    def settle(self) -> None:
+        """Record whether the last commit that was tried has happened."""
+        if self._undecided:
+            self._write({"happened": self._has_happened(self._undecided)})
+
+    def check_complete(self) -> None:
+        """Its last files could be lost without leaving a gap, but the tables know of them."""
+        for raw in (self._group.raw["episode"], self._group.raw["frame"]):
+            for snapshot in map(raw.snapshot, range(raw.snapshot_id(), 0, -1)):
+                properties = (snapshot and snapshot.properties) or {}
+                origin, _, number = properties.get(ENTRY_PROPERTY, ":0").partition(":")
+                if origin == self._origin and int(number) > self.length:
+                    self._read(self.length + 1)
+                if snapshot is None or WRITER_PROPERTY in properties:
+                    break
+
+    def _has_happened(self, body: dict[str, Any]) -> bool:
+        role, base, witness = body["intent"]
+        snapshots = self._group.raw[role].snapshots_after(base)
+        if any(s and (s.properties or {}).get(ENTRY_PROPERTY) == self.position for s in snapshots):
+            return True
+        # A snapshot that has expired may have been ours.
+        return None in snapshots and self._group.latest(role).has_file(witness)
+
+    def _path(self, number: int) -> str:
+        return f"{self.folder}/{number:08d}.json"
+
+    def _write(self, body: dict[str, Any]) -> None:
+        if not self._origin:
+            body["origin"] = uuid.uuid4().hex[:16]
+        text = json.dumps(body, default=vars, separators=(",", ":")).encode()
+        if not self._group.store.put_new(self._path(self.length + 1), _framed(text)):
+            raise WarehouseError(
+                f"Another writer has changed {self._group.warehouse} without waiting for this one. "
+                "Check that the file system honours `flock`, and run again."
+            )
+        self._fold(json.loads(text))
+
+    def _read(self, number: int) -> dict[str, Any]:
+        store, path = self._group.store, self._path(number)
+        remedy = "Restore it from a copy, or delete its folder to have that rebuilt from the tables"
+        with decoding(store, path, remedy):
+            data = store.get(path)
+            parsed = json.loads(data)
+            if parsed["format"] > FORMAT:
+                raise WarehouseError(
+                    f"{store.location}/{path} was written by a later robomind_assets. "
+                    "Upgrade this one."
+                )
+            if parsed["format"] == 1:
+                return format_1.translated(parsed)
+            if _framed(data.partition(b'"body": ')[2][:-1]) != data:
+                raise ValueError("its checksum is wrong")
+            return parsed["body"]
+
+    def _fold(self, body: dict[str, Any]) -> None:
+        self.length += 1
+        self._origin = self._origin or body.get("origin", "")
+        if self._undecided and body.get("happened"):
+            self._apply(self._undecided)
+        self._undecided = body if "intent" in body else None
+        if not self._undecided:
+            self._apply(body)
+
+    def _apply(self, body: dict[str, Any]) -> None:
+        def by_index(name: str) -> Iterable[tuple[int, Any]]:
+            return ((int(index), value) for index, value in body.get(name, {}).items())
+
+        for path in body.get("cleared_paths", ()):
+            self.set_aside.pop(path, None)
+        for item in body.get("set_aside", ()):
+            self.set_aside[item["path"]] = SetAside(**item | {"stamp": Stamp(*item["stamp"])})
+        self.episodes |= {item["index"]: _record(item) for item in body.get("episodes", ())}
+        self.found |= {index: _found(item) for index, item in by_index("found")}
+        self.broken |= {index: _spans(items) for index, items in by_index("broken")}
+        for lineage, item in by_index("edits"):
+            self.edits[lineage] = Edits(**item | {"frames": _spans(item["frames"])})
+        self.shown |= by_index("shown")
+        self.shown_flags |= {index: _spans(items) for index, items in by_index("shown_flags")}
+        self.usual_shapes |= _shapes(body.get("usual_shapes", {}))
+        for index, odd in by_index("odd_shapes"):
+            self.format_1_shapes[index] = self.usual_shapes | _shapes(odd)
+        self.examined |= body.get("examined", {})
+        self.group_id = body.get("group_id", self.group_id)
 
 
-def read_entry(path: Path) -> dict[str, Any]:
-    try:
-        entry = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise WarehouseError(f"{path} is damaged ({error}). Restore it from a copy.") from error
-    if entry["format"] > FORMAT:
-        raise WarehouseError(f"{path} was written by a later robomind_assets. Upgrade this one.")
-    return entry
+def _framed(body: bytes) -> bytes:
+    return _FRAME % (FORMAT, xxhash.xxh3_64_hexdigest(body).encode(), body)
+
+
+def _record(item: dict[str, Any]) -> EpisodeRecord:
+    rows = tuple(RowRun(*run) for run in item["rows"])
+    typed: dict[str, Any] = {
+        "stamp": Stamp(*item["stamp"]),
+        "replaces": tuple(item["replaces"]),
+        "rows": rows,
+    }
+    return EpisodeRecord(**item | typed)
+
+
+def _found(item: dict[str, Any]) -> Found:
+    typed: dict[str, Any] = {name: _shapes(item[name]) for name in ("shapes", "array_shapes")}
+    return Found(**item | typed)
+
+
+def _spans(items: list[Any]) -> list[Span]:
+    return [Span(*item) for item in items]
 
 
 def _shapes(parsed: dict[str, Any]) -> dict[str, Shape | None]:

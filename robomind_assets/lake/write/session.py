@@ -3,16 +3,47 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from robomind_assets.contract.tables import Quality
+from robomind_assets.errors import DamageError
 from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.write import format_1
 from robomind_assets.lake.write.adoption import adopt_episodes
-from robomind_assets.lake.write.labels import finish_labelling
+from robomind_assets.lake.write.changes import Change
+from robomind_assets.lake.write.labels import Label, labelling
+from robomind_assets.lake.write.showing import notice, show
+from robomind_assets.lake.write.vector_files import retire_vector_files
 from robomind_assets.lake.write.writer import Writer
 
 
 @contextmanager
 def open_writer(group: TableGroup, owner: str, on_wait: Callable[[str], None]) -> Iterator[Writer]:
-    """A writer whose ledger knows every episode, with no labelling left half done."""
+    """A writer whose ledger knows every episode and edit, with nothing left half done."""
     with Writer.locked(group, owner, on_wait) as writer:
-        writer.apply([adopt_episodes(writer.group, writer.ledger)])
-        finish_labelling(writer)
+        try:
+            writer.apply(catch_up(writer))
+        except DamageError:
+            # It has to open if it is to be repaired. Whoever needs those values is refused then.
+            if not writer.ledger.group_id:
+                raise
         yield writer
+
+
+def catch_up(writer: Writer) -> Iterator[Change]:
+    yield adopt_episodes(writer.group, writer.ledger)
+    yield from _finish_format_1_labels(writer)
+    yield from show(writer)
+    yield from retire_vector_files(writer.group)
+
+
+def _finish_format_1_labels(writer: Writer) -> Iterator[Change]:
+    labels = [
+        (
+            writer.ledger.episodes[index],
+            Label(Quality(status), None, None, span and slice(*span), why),
+        )
+        for index, status, span, why in format_1.unfinished_labels(writer.group)
+    ]
+    if labels:
+        yield from notice(writer)
+        yield labelling(writer.ledger, labels)[0]
+        writer.group.store.delete(format_1.labels_path(writer.group))

@@ -1,37 +1,51 @@
 """The one place that commits."""
 
 import errno
-import shutil
+import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from robomind_assets.errors import RobomindError, WarehouseError
+import pyarrow as pa
+
+from robomind_assets.contract.tables import Role
+from robomind_assets.errors import RobomindError, WarehouseError, causes, name_some
 from robomind_assets.lake.group import TableGroup
-from robomind_assets.lake.storage import disk, paimon
-from robomind_assets.lake.storage.lock import writer_lock
-from robomind_assets.lake.write.changes import Append, Change, Delete, Overwrite, Rewrite, Tag
+from robomind_assets.lake.storage import parquet
+from robomind_assets.lake.storage.uploads import Destination, NewFile
+from robomind_assets.lake.write import format_1, reclaiming
+from robomind_assets.lake.write.changes import (
+    Append,
+    Change,
+    Delete,
+    Overwrite,
+    Rewrite,
+    Tag,
+    entry_of,
+)
 from robomind_assets.lake.write.creation import check_tables, create_tables
-from robomind_assets.lake.write.journal import Journal
-from robomind_assets.lake.write.ledger import Entry
+from robomind_assets.lake.write.ledger import ENTRY_PROPERTY, WRITER_PROPERTY, Intent, Ledger
+from robomind_assets.lake.write.records import Entry
 
 
 @contextmanager
-def explaining_write_failures(warehouse: Path) -> Iterator[None]:
+def explaining_write_failures(warehouse: str) -> Iterator[None]:
     """pypaimon wraps the operating system's error, which is the part that a user can act on."""
     try:
         yield
     except RobomindError:
         raise
     except (OSError, RuntimeError) as error:
-        cause: BaseException | None = error
-        while cause and not (isinstance(cause, OSError) and cause.errno):
-            cause = cause.__cause__ or cause.__context__
-        if not isinstance(cause, OSError):
+        cause = next((c for c in causes(error) if isinstance(c, OSError) and c.errno), None)
+        if cause is None:
             raise
-        is_full = cause.errno in (errno.ENOSPC, errno.EDQUOT)
-        remedy = "Free some space" if is_full else "Make it a writable folder"
+        if cause.errno in (errno.ENOSPC, errno.EDQUOT):
+            remedy = "Free some space"
+        else:
+            named = Path(cause.filename or warehouse)
+            obstacle = next(path for path in (named, *named.parents) if os.path.lexists(path))
+            remedy = f"Check {obstacle} and its permissions,"
         raise WarehouseError(
             f"Cannot write to the warehouse {warehouse}: {cause.strerror}. "
             f"{remedy} and run again; what was committed is kept."
@@ -42,13 +56,9 @@ class Writer:
     """Exists only under the writer lock: see `locked`."""
 
     def __init__(self, group: TableGroup, owner: str) -> None:
+        self.group, self.ledger = group, Ledger(group)
         self._owner = owner
-        self.ledger = group.read_ledger()
-        self._journal = Journal(group, self.ledger)
-        self.group = TableGroup(group.warehouse, group.database, self._journal.will_create)
-        self._staging_root = paimon.bucket_folder(group.raw("frame")).with_name("_staging")
-        self.staging = self._staging_root / uuid.uuid4().hex
-        """Where workers put blob files. A dead run's workers cannot touch the next run's."""
+        self._run_id = ""
 
     @classmethod
     @contextmanager
@@ -59,59 +69,83 @@ class Writer:
         with ExitStack() as stack:
             with explaining_write_failures(group.warehouse):
                 check_tables(group)
-                disk.make_folder(group.folder)
-                stack.enter_context(writer_lock(group.lock_file, owner, on_wait))
+                stack.enter_context(group.store.locked(group.lock_file, owner, on_wait))
+                reclaiming.reclaim(group)
+                format_1.clear_up_dead_run(group)
                 create_tables(group)
                 writer = cls(group, owner)
-                writer._clear_staging()
-                writer._journal.settle()
-                disk.make_folder(writer.ledger.folder)
-                writer.staging.mkdir(parents=True)
-                stack.callback(writer._clear_staging)
+                writer.ledger.check_complete()
+                writer.ledger.settle()
+                stack.callback(writer._close)
             yield writer
+
+    def _close(self) -> None:
+        with suppress(OSError, WarehouseError):  # The next writer does it, or says why it cannot.
+            reclaiming.reclaim(self.group)
+
+    def destination(self, role: Role) -> Destination:
+        """Where to put files for a later commit. Those that never get one are deleted."""
+        if not self._run_id:
+            reclaiming.mark_run(self.group, run_id := uuid.uuid4().hex[:16])
+            self._run_id = run_id
+        return Destination(self.group.store, self.group.raw[role].folder, self._run_id)
 
     def apply(self, changes: Iterable[Change]) -> None:
         """Each change is in the warehouse before the next is asked for."""
         with explaining_write_failures(self.group.warehouse):
             for change in changes:
-                if isinstance(change, Entry):
-                    self._journal.note(change)
-                elif isinstance(change, Tag):
-                    self.group.raw(change.role).create_tag(change.name, change.snapshot_id)
-                else:
+                if isinstance(change, Tag):
+                    self._tag(change)
+                elif not isinstance(change, Entry):
                     self._commit(change)
+                elif change:
+                    self.ledger.append(change)
+
+    def check_updatable(self, role: Role, columns: Iterable[str]) -> None:
+        """As stock pypaimon does, since filters would go by the old values."""
+        table = self.group.latest(role)
+        if indexed := sorted(table.indexed_columns.intersection(columns)):
+            raise WarehouseError(
+                f"Cannot update {name_some(indexed)} in {table.name}, which has a global index on "
+                "it. Drop the index, run again, and then build it anew."
+            )
+
+    def _tag(self, tag: Tag) -> None:
+        if not self.group.raw[tag.role].create_tag(tag.name, tag.snapshot_id):
+            raise WarehouseError(f"Someone else has just made the Tag {tag.name!r}. Name another.")
 
     def _commit(self, change: Append | Delete | Rewrite | Overwrite) -> None:
-        table = self.group.raw(change.role)
-        entry = change.entry if isinstance(change, Append | Delete) else Entry()
-        with self._journal.committing(change.role, entry) as properties:
-            if isinstance(change, Delete):
-                messages = paimon.delete_rows(table, change.row_ids)
-            elif isinstance(change, Rewrite):
-                messages = self._rewrite(table, change)
-            else:
-                messages = [paimon.write_rows(table, change.rows)]
-            if isinstance(change, Append) and change.blobs:
-                self._move_into_bucket(table, [Path(blob.path) for blob in change.blobs])
-                paimon.attach_blobs(table, messages[0], change.blobs)
-            properties["robomind.writer"] = self._owner
-            paimon.commit(table, messages, properties, overwrite=isinstance(change, Overwrite))
+        # A fifth of a second of imports, which a run with nothing to commit is spared.
+        from robomind_assets.lake.storage.commits import Commit
 
-    def _rewrite(self, table: paimon.RawTable, change: Rewrite) -> list[paimon.Message]:
-        messages = [paimon.write_rows(table, rows, g.first_row_id) for g, rows in change.groups]
+        role, raw = change.role, self.group.raw[change.role]
+        commit = Commit(raw)
+        if isinstance(change, Delete):
+            commit.delete_rows(change.row_ids)
+        elif isinstance(change, Rewrite):
+            files = [*change.blobs]
+            for block, rows in change.blocks:
+                self.check_updatable(role, rows.column_names)
+                files.append(self._upload(role, rows)._replace(first_row_id=block.first_row_id))
+            commit.add(files, change.removing)
+        else:
+            commit.add([self._upload(role, change.rows), *getattr(change, "blobs", ())])
+
+        base = raw.snapshot_id()
+        if entry := entry_of(change):
+            self.ledger.append(entry, Intent(role, base, commit.witness))
         # Paimon's conflict check reads every manifest, so it runs only if someone else committed.
-        if self.group.latest(change.role).snapshot_id != change.read_at:
-            for message in messages:
-                message.check_from_snapshot = change.read_at
-        return messages
+        since = change.read_at if isinstance(change, Rewrite) and change.read_at != base else None
+        properties = {ENTRY_PROPERTY: self.ledger.position, WRITER_PROPERTY: self._owner}
+        commit.make(properties, isinstance(change, Overwrite), conflicts_since=since)
+        self.ledger.settle()
 
-    def _move_into_bucket(self, table: paimon.RawTable, staged: list[Path]) -> None:
-        bucket = paimon.bucket_folder(table)
-        self._journal.will_create(*(bucket / path.name for path in staged))
-        for path in staged:
-            path.rename(bucket / path.name)
-        disk.sync_folder(bucket)
-
-    def _clear_staging(self) -> None:
-        # A worker that is being stopped may still add a file, which the next writer removes.
-        shutil.rmtree(self._staging_root, ignore_errors=True)
+    def _upload(self, role: Role, rows: pa.Table) -> NewFile:
+        # Stock readers take a file's columns to be in the table's order.
+        names = [n for n in self.group.latest(role).schema.names if n in rows.column_names]
+        data, ending = parquet.encode(rows.select(names))
+        destination = self.destination(role)
+        name = destination.new_name(ending)
+        with destination.store.uploading() as upload:
+            size = upload(f"{destination.folder}/{name}", [[memoryview(data)]])
+        return NewFile(name, tuple(names), len(rows), size)

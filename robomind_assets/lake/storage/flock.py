@@ -12,7 +12,7 @@ _POLL_SECONDS = 0.1
 
 
 @contextmanager
-def writer_lock(path: Path, owner: str, on_wait: Callable[[str], None]) -> Iterator[None]:
+def locked(path: Path, owner: str, on_wait: Callable[[str], None]) -> Iterator[None]:
     with path.open("a+b", buffering=0) as file:
         announced = False
         while True:

@@ -1,0 +1,56 @@
+"""Working out an episode's found facts, at first and again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from robomind_assets.contract.paths import UNASSIGNED, as_text, merge_facts
+from robomind_assets.ingest.tasks import Inspection
+from robomind_assets.lake.edits import Found
+from robomind_assets.source.discovery import SourceFile
+from robomind_assets.source.instructions import Instructions
+
+NOTHING_FOUND = Found("", "", None, UNASSIGNED, None, None, None, False, {}, {}, None)
+
+
+def with_content(found: Found, inspection: Inspection) -> Found:
+    return replace(
+        found,
+        own_instruction=inspection.instruction,
+        is_stuck=inspection.is_stuck,
+        shapes=inspection.shapes,
+        array_shapes=inspection.array_shapes,
+        flags=inspection.flags,
+    )
+
+
+def with_paths(found: Found, files: Sequence[SourceFile], has_moved: bool = True) -> Found:
+    """`files` are its source and then its copies.
+
+    If a file was merely deleted, what only that one said still holds.
+    """
+    _, task, split, success = merge_facts([file.facts for file in files])
+    if not has_moved:
+        split = found.split if split == UNASSIGNED else split
+        success = found.success if success is None else success
+    if found.uri and (task, split, success) == (found.task, found.split, found.success):
+        return found
+    return replace(
+        found,
+        source_key=as_text(files[0].source_key),
+        uri=Path(files[0].path).as_uri(),
+        task=task,
+        split=split,
+        success=success,
+        sheet_instruction=found.sheet_instruction if task == found.task else None,
+    )
+
+
+def with_sheet(found: Found, instructions: Instructions | None) -> Found:
+    """A run without a sheet, or a sheet without the task, takes nothing away."""
+    text = instructions.for_task(found.task) if instructions and found.task else None
+    return (
+        replace(found, sheet_instruction=text)
+        if text not in (None, found.sheet_instruction)
+        else found
+    )

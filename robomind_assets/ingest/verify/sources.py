@@ -1,0 +1,92 @@
+"""Checking that a version holds all that a source folder does."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robomind_assets.contract.paths import as_text
+from robomind_assets.contract.tables import ROW_ID
+from robomind_assets.contract.vectors import to_vectors
+from robomind_assets.errors import RobomindError, name_some
+from robomind_assets.ingest.decisions import Content
+from robomind_assets.ingest.tasks import Inspection
+from robomind_assets.ingest.verify import tasks
+from robomind_assets.lake.episodes import EMBEDDING, Episode
+from robomind_assets.lake.frames import frames_by_episode
+from robomind_assets.lake.images import EpisodeImages
+from robomind_assets.lake.version import Version
+from robomind_assets.source.discovery import SourceFile, discover
+from robomind_assets.source.kinds import kind_of
+from robomind_assets.workers.pool import Workers
+
+_ARCHIVE = "it is an archive, and what it holds is not checked; unpack it and remove it"
+_PENDING = "it is pending, or its episode was deleted or changed: this version does not have it"
+_NEVER = "it is in a bin or not named like a recording, so it is never ingested"
+
+
+def check_sources(
+    version: Version, workers: Workers, root: Path, by_content: Mapping[Content, Sequence[Episode]]
+) -> tuple[int, list[dict[str, str]]]:
+    """How many files may hold a recording, and why each of those is not held.
+
+    They are matched by content alone, so the ledger and the paths are not trusted.
+    """
+    kinds = {file: kind_of(file.path) for file in discover(root, everything=True)}
+    reasons = {file: _ARCHIVE for file, kind in kinds.items() if kind == "archive"}
+    files = [file for file, kind in kinds.items() if kind == "hdf5"]
+    checked, taken = len(files) + len(reasons), {file.path for file in discover(root)}
+    by_source_key = {episode.metadata.get("source_key"): episode for episode in version.episodes}
+    embeddings = _embeddings(version)
+    sizes = [file.stamp.size for file in files]
+    results = workers.map(partial(tasks.read_whole, version.robot), files, "Reading", sizes)
+    for file, read in zip(files, results, strict=True):
+        if isinstance(read, RobomindError):
+            reasons[file] = f"rejected: {read}" if file.path in taken else _NEVER
+        elif episodes := by_content.get(Content(read[0].vectors_digest, read[1])):
+            lacks = [(_lacking(read[0], e, embeddings), e.source_episode_key) for e in episodes]
+            missing, key = min(lacks, key=lambda pair: len(pair[0]))
+            if missing:
+                reasons[file] = f"episode {key} does not hold {name_some(missing)}"
+        elif namesake := by_source_key.get(as_text(file.source_key)):
+            reasons[file] = _difference(version, workers, file, namesake)
+        else:
+            reasons[file] = _PENDING if file.path in taken else _NEVER
+    return checked, [
+        {"source_key": f.source_key, "reason": reasons[f]} for f in kinds if f in reasons
+    ]
+
+
+def _lacking(found: Inspection, episode: Episode, embeddings: Mapping[int, Any]) -> list[str]:
+    missing = list(found.extras)
+    if (found.instruction or "").strip() and found.instruction != episode.instruction:
+        missing.append("its instruction")
+    held = embeddings.get(episode.episode_index, ())
+    if found.embedding is not None and not np.array_equal(found.embedding, held):
+        missing.append("its instruction embedding")
+    if found.flags != episode.metadata.get("hdf5"):
+        missing.append("its sim and compress flags")
+    return missing
+
+
+def _embeddings(version: Version) -> dict[int, Any]:
+    found = {}
+    for rows in version.tables["episode"].scan(["episode_index", "metadata"]):
+        for index, text in zip(rows[0].to_pylist(), rows[1], strict=True):
+            if values := json.loads(text.as_py() or "{}").get(EMBEDDING):
+                found[index] = np.array(values, np.float32)
+    return found
+
+
+def _difference(version: Version, workers: Workers, file: SourceFile, episode: Episode) -> str:
+    robot, frames = version.robot, version.tables["frame"]
+    count = {episode.episode_index: episode.frame_count}
+    difference: object = "every frame is deleted"
+    for _, rows in frames_by_episode(frames, count, [*robot.vector_columns, ROW_ID]):
+        images = EpisodeImages.of(robot, frames.images(), rows)
+        stored = file, to_vectors(rows, robot.vector_columns), images
+        (difference,) = workers.map(tasks.first_difference, [stored], "Comparing")
+    return f"it differs from episode {episode.source_episode_key}: {difference}"

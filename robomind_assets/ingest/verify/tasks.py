@@ -1,0 +1,80 @@
+"""The checks of one episode or file, in a worker."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from robomind_assets.contract.images import ImageDigest, Shape
+from robomind_assets.contract.robot import Camera, Robot
+from robomind_assets.contract.tables import Quality
+from robomind_assets.contract.vectors import Array, Vectors, differing_rows
+from robomind_assets.errors import ImageError, name_some
+from robomind_assets.ingest.tasks import Inspection, digest_file_images, inspect_file
+from robomind_assets.lake import pixels
+from robomind_assets.lake.edits import spans_where
+from robomind_assets.lake.images import EpisodeImages
+from robomind_assets.source.discovery import SourceFile
+from robomind_assets.source.recording import open_recording
+
+
+@dataclass(frozen=True)
+class ImageOrder:
+    images: EpisodeImages
+    is_decoded: Array
+    """For each frame."""
+    array_shapes: Mapping[str, Shape]
+
+
+def check_images(order: ImageOrder) -> tuple[str | None, list[str]]:
+    """The images' digest if all can be read, and what is wrong with each camera."""
+    digest, damage, problems = ImageDigest(), [], []
+    numbers = order.images.frame_indices
+    for camera in order.images.robot.cameras:
+        is_bad = np.zeros(numbers.max() + 1, bool)
+        try:
+            for at, image in enumerate(digest.passing(order.images.of_camera(camera))):
+                if order.is_decoded[at]:
+                    is_bad[numbers[at]] = not _decodes(bytes(image), camera, order)
+        except ImageError as error:
+            damage.append(f"{error}; repair it with `ingest --replace`")
+        if spans := [f"{span.start}:{span.stop}" for span in spans_where(is_bad, Quality.INVALID)]:
+            problems.append(
+                f"frames {name_some(spans, 20)}, {camera.column}: they cannot be decoded, as in "
+                "the source file; label them invalid, or download it again"
+            )
+    return None if damage else digest.hexdigest(), damage + problems
+
+
+def _decodes(image: bytes, camera: Camera, order: ImageOrder) -> bool:
+    shape = order.array_shapes.get(camera.column)
+    try:
+        # Every byte is decoded whatever the size, and libjpeg is quickest at its smallest.
+        if camera.is_depth:
+            pixels.decode_depth_into(np.empty((1, 1)), image, shape)
+        else:
+            pixels.decode_rgb_into(order.images.robot, np.empty((1, 1, 3), np.uint8), image, shape)
+    except ImageError:
+        return False
+    return True
+
+
+def read_whole(robot: Robot, file: SourceFile) -> tuple[Inspection, str]:
+    return inspect_file(robot, file), digest_file_images(robot, file)
+
+
+def first_difference(stored: tuple[SourceFile, Vectors, EpisodeImages]) -> str:
+    """Where a file and the episode that should equal it first differ."""
+    file, vectors, images = stored
+    with open_recording(images.robot, file) as recording:
+        if recording.frame_count != len(images.row_ids):
+            return f"it has {recording.frame_count} frames and the episode {len(images.row_ids)}"
+        for column, values in recording.vectors().items():
+            if (differs := differing_rows(values, vectors[column])).any():
+                return f"frame {differs.argmax()}, {column}"
+        for camera in images.robot.cameras:
+            pairs = zip(images.of_camera(camera), recording.images(camera), strict=True)
+            for frame, (image, original) in enumerate(pairs):
+                if image != bytes(original):
+                    return f"frame {frame}, {camera.column}"
+    return "in the bits of a NaN or a zero"

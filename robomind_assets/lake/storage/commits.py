@@ -1,0 +1,76 @@
+"""Committing files to a Paimon table. The names that pypaimon does not promise to keep are here."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
+
+from pypaimon.common.identifier import Identifier
+from pypaimon.manifest.schema.data_file_meta import DataFileMeta
+from pypaimon.manifest.schema.simple_stats import SimpleStats
+from pypaimon.table.file_store_table import FileStoreTable
+from pypaimon.table.row.generic_row import GenericRow
+from pypaimon.write.commit_message import CommitMessage
+from pypaimon.write.table_delete import TableDeleteByRowId
+
+from robomind_assets.lake.storage.paimon import PaimonTable
+from robomind_assets.lake.storage.uploads import NewFile
+
+
+class Commit:
+    """Gathers what one snapshot changes."""
+
+    def __init__(self, table: PaimonTable) -> None:
+        self.table_name = table.name
+        identifier = Identifier.from_string(table.name)
+        self._table = FileStoreTable(table.file_io, identifier, table.location, table.schema())
+        self._messages: list[CommitMessage] = []
+
+    def add(self, files: Sequence[NewFile], removing: Collection[str] = ()) -> None:
+        """New rows are one Parquet file, and then each column's blob files in row order."""
+        message = CommitMessage((), 0, [self._described(file) for file in files])
+        if removing:
+            splits = self._table.new_read_builder().new_scan().plan_for_write().splits()
+            message.deleted_files = [
+                file for split in splits for file in split.files if file.file_name in removing
+            ]
+        self._messages.append(message)
+
+    def delete_rows(self, row_ids: Sequence[int]) -> None:
+        self._messages += TableDeleteByRowId(self._table).delete(row_ids)
+
+    @property
+    def witness(self) -> str:
+        """The name of a file that the table has only if this commit was made."""
+        added = [file for message in self._messages for file in message.new_files]
+        added += [entry.index_file for message in self._messages for entry in message.index_adds]
+        return added[0].file_name if added else ""
+
+    def make(
+        self, properties: Mapping[str, str], overwrite: bool, conflicts_since: int | None
+    ) -> None:
+        for message in self._messages if conflicts_since else ():
+            message.check_from_snapshot = conflicts_since
+        builder = self._table.copy({"commit.max-retries": "2"}).new_batch_write_builder()
+        with closing((builder.overwrite() if overwrite else builder).new_commit()) as committer:
+            committer.commit(self._messages, dict(properties))
+
+    def _described(self, file: NewFile) -> DataFileMeta:
+        no_key, no_stats = GenericRow([], []), SimpleStats.empty_stats()
+        return DataFileMeta.create(
+            file_name=file.name,
+            file_size=file.size,
+            row_count=file.row_count,
+            min_key=no_key,
+            max_key=no_key,
+            key_stats=no_stats,
+            value_stats=no_stats,
+            value_stats_cols=[],
+            min_sequence_number=0,
+            max_sequence_number=0,
+            schema_id=self._table.table_schema.id,
+            level=0,
+            extra_files=[],
+            delete_row_count=0,
+            file_source=0,
+            first_row_id=file.first_row_id,
+            write_cols=list(file.columns),
+        )

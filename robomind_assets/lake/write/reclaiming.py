@@ -1,0 +1,48 @@
+"""Deleting the data files that a run wrote and never committed.
+
+A run leaves a marker before its first file, and each file's name carries its id.
+"""
+
+import json
+
+from robomind_assets.contract.tables import ROLES, Role
+from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.storage import manifests
+from robomind_assets.lake.storage.damage import decoding
+from robomind_assets.lake.storage.uploads import Destination
+
+
+def mark_run(group: TableGroup, run_id: str) -> None:
+    snapshot_ids = {role: group.raw[role].snapshot_id() for role in ROLES}
+    group.store.put(f"{group.state_folder}/runs/{run_id}", json.dumps(snapshot_ids).encode())
+
+
+def reclaim(group: TableGroup) -> None:
+    """Under the writer lock. It needs no disk space, and can be repeated."""
+    store = group.store
+    for run_id in filter(str.isalnum, store.list(f"{group.state_folder}/runs")):
+        marker = f"{group.state_folder}/runs/{run_id}"
+        with decoding(store, marker, "Delete it"):
+            snapshot_ids = json.loads(store.get(marker))
+        orphans = [
+            path for role in ROLES for path in _orphans(group, role, run_id, snapshot_ids[role])
+        ]
+        # Workers can outlive their run, so the marker stays until a look finds nothing.
+        for path in orphans or [marker]:
+            store.delete(path)
+
+
+def _orphans(group: TableGroup, role: Role, run_id: str, began_after: int) -> list[str]:
+    raw = group.raw[role]
+    place = Destination(group.store, raw.folder, run_id)
+    written = [name for name in group.store.list(place.folder) if name.startswith(place.prefix)]
+    snapshots = raw.snapshots_after(began_after) if written else []
+    if None in snapshots:  # An expired one may have committed them.
+        return []
+    lists = (snapshot.delta_manifest_list for snapshot in snapshots if snapshot)
+    committed = {
+        change.file.name
+        for manifest in manifests.read_manifests(group.store, raw.folder, *lists)
+        for change in (*manifest.rows, *manifest.blobs)
+    }
+    return [f"{place.folder}/{name}" for name in written if name not in committed]
