@@ -67,9 +67,8 @@ def _worker_mb(executor: str, source: Path, places: Places) -> float:
         while driver.poll() is None:
             with suppress(psutil.Error):
                 for child in driver.children(recursive=True):
-                    if (
-                        "run_task" in child.name()
-                        or "robomind_assets.workers.process" in child.cmdline()
+                    if "run_task" in child.name() or "workers/process.py" in " ".join(
+                        child.cmdline()
                     ):
                         peak = max(peak, child.memory_full_info().uss)
     assert driver.returncode == 0

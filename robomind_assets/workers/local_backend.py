@@ -5,32 +5,33 @@ tell which task killed a process.
 """
 
 import os
+import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager
 from multiprocessing import Pipe
-from typing import Any
 
 from robomind_assets.errors import SettingError
-from robomind_assets.workers import process as worker
-from robomind_assets.workers.pool import WorkerLostError
+from robomind_assets.workers import process
+from robomind_assets.workers.backend import WorkerLostError
+from robomind_assets.workers.environment import usable_cores, worker_environment
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-class _Process:
-    def __init__(self) -> None:
+class _Worker:
+    def __init__(self, environment: dict[str, str]) -> None:
+        # Ctrl-C reaches the whole process group, and it is the driver that decides what stops.
+        # The worker inherits this thread's mask, which covers its start-up too.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         self.connection, theirs = Pipe()
         with theirs:
             self._popen = subprocess.Popen(
-                [sys.executable, "-m", worker.__name__, str(theirs.fileno())],
+                # By its path, because -m would put the current folder on sys.path.
+                [sys.executable, process.__file__, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                env=environment,
             )
         self.is_ready = False
 
@@ -42,34 +43,37 @@ class _Process:
 class LocalBackend(AbstractContextManager["LocalBackend"]):
     def __init__(self, concurrency: int | None) -> None:
         self.slots = concurrency or usable_cores()
-        self._by_thread: dict[int, _Process] = {}
+        self._environment = os.environ | worker_environment()
+        self._by_thread: dict[int, _Worker] = {}
         self._guard = threading.Lock()
         self._is_closed = False
 
-    def call(self, function: Callable[[Any], Any], argument: Any, timeout: int) -> Any:
+    def check(self, module: str) -> None:
+        """The only machine is the driver's."""
+
+    def call(self, task: bytes, timeout: int) -> bytes:
         thread = threading.get_ident()
         with self._guard:
             if self._is_closed:
-                raise WorkerLostError
-            process = self._by_thread.get(thread) or self._by_thread.setdefault(thread, _Process())
+                raise CancelledError
+            if thread not in self._by_thread:
+                self._by_thread[thread] = _Worker(self._environment)
+            worker = self._by_thread[thread]
         try:
-            process.is_ready = process.is_ready or bool(process.connection.recv())
-            process.connection.send((function, argument, timeout))
-            result, error = process.connection.recv()
+            worker.is_ready = worker.is_ready or bool(worker.connection.recv())
+            worker.connection.send((task, timeout))
+            return worker.connection.recv_bytes()
         except (EOFError, OSError) as lost:
             with self._guard:
                 self._by_thread.pop(thread).kill()
-            if process.is_ready:
+            if worker.is_ready:
                 raise WorkerLostError from lost
             raise SettingError(
                 f"A worker could not start. Check that {sys.executable} can import robomind_assets."
             ) from lost
-        if error:
-            raise error
-        return result
 
     def __exit__(self, *_: object) -> None:
         with self._guard:
             self._is_closed = True
-            for process in self._by_thread.values():
-                process.kill()
+            for worker in self._by_thread.values():
+                worker.kill()

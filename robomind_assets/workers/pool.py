@@ -1,39 +1,34 @@
 """Running one task a file, in order, so that a file which kills its worker costs only itself."""
 
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack
+from functools import partial
 from itertools import islice
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from robomind_assets.errors import RobomindError, SourceError
+from robomind_assets.errors import CrashError, RobomindError, SettingError
+from robomind_assets.workers.attempts import attempt
+from robomind_assets.workers.backend import Backend
+from robomind_assets.workers.throttle import Throttle
 
-_ATTEMPTS = 3
+__all__ = ["Backend", "Workers"]
+
 # Results are taken in order, so each slot needs some work ahead of a slow file or a commit.
 _AHEAD_PER_SLOT = 6
+# Joining a cluster that does not answer takes minutes, and cannot be interrupted.
+_ABANDON_SECONDS = 10
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-class WorkerLostError(Exception):
-    """The process that ran a task has died."""
-
-
-class Backend(Protocol):
-    slots: int
-
-    def call(self, function: Callable[[Any], Any], argument: Any, timeout: int) -> Any:
-        """Run `worker.run_task` somewhere and wait for it. Called from `slots` threads."""
-
-
 class Workers(AbstractContextManager["Workers"]):
-    """Starts its backend when there is first work to do, and stops it on exit."""
+    """Starts its backend when warmed up or first given work, and stops it on exit."""
 
     def __init__(
         self,
@@ -44,9 +39,17 @@ class Workers(AbstractContextManager["Workers"]):
         self._start = start
         self._timeout = timeout
         self.progress = progress
-        self._running: tuple[Backend, ThreadPoolExecutor] | None = None
-        self._stack = ExitStack()
+        self._keeper: threading.Thread | None = None
+        self._started: Future[_Slots] = Future()
         self._stopping = threading.Event()
+
+    def warm_up(self, module: str) -> None:
+        """Start in the background, and have the workers import `module`. `map` raises any error."""
+        if self._keeper is None:
+            # `start` is called here, as it may import Ray, and imports in two threads can deadlock.
+            keeper = threading.Thread(target=self._keep, args=(self._start(), module), daemon=True)
+            self._keeper = keeper
+            keeper.start()
 
     def map(
         self,
@@ -55,49 +58,81 @@ class Workers(AbstractContextManager["Workers"]):
         label: str,
         sizes: Sequence[int] | None = None,
     ) -> Iterator[Result | RobomindError]:
-        """For each item in order, its result or why it has none. `sizes` are in bytes."""
+        """For each item in order, its result or why it has none. `sizes` are in bytes.
+
+        The reason is the task's own RobomindError, a CrashError or another MachineError. A task's
+        other errors are raised, and so is a RobomindError if the machine cannot work at all.
+        """
         if not items:
             return
-        backend, threads = self._running or self._started()
-        futures = (threads.submit(self._attempt, backend, function, item) for item in items)
-        ahead: deque[Future[Any]] = deque(islice(futures, backend.slots * _AHEAD_PER_SLOT))
+        self.warm_up(function.__module__)
+        slots = _awaited(self._started)
+        _awaited(slots.ready)
+        futures = (slots.submit(function, item) for item in items)
+        ahead = deque(islice(futures, slots.count * _AHEAD_PER_SLOT))
         units = {"unit": "B", "unit_scale": True} if sizes else {"unit": " files"}
         with self.progress(desc=label, total=sum(sizes) if sizes else len(items), **units) as bar:
             for size in sizes or [1] * len(items):
-                result = ahead.popleft().result()
+                result = _awaited(ahead.popleft())
                 ahead.extend(islice(futures, 1))
                 bar.update(size)
                 yield result
 
-    def _started(self) -> tuple[Backend, ThreadPoolExecutor]:
-        # Unwound in reverse: stopping the backend is what frees threads that wait on a task.
-        pool_stack = self._stack.enter_context(ExitStack())
-        backend = self._stack.enter_context(self._start())
-        threads = pool_stack.enter_context(ThreadPoolExecutor(backend.slots))
-        self._stack.callback(threads.shutdown, wait=False, cancel_futures=True)
-        self._stack.callback(self._stopping.set)
-        self._running = backend, threads
-        return self._running
-
-    def _attempt(self, backend: Backend, function: Callable[[Any], Any], item: Any) -> Any:
-        overdue = 0
-        for _ in range(_ATTEMPTS):
-            began = time.monotonic()
-            try:
-                return backend.call(function, item, self._timeout)
-            except WorkerLostError:
-                if self._stopping.is_set():
-                    raise
-                # Once is not proof of a hang: the task may have waited that long for a busy Ray.
-                overdue += time.monotonic() - began >= self._timeout
-                if overdue == 2:
-                    return SourceError(
-                        f"its worker hung for {self._timeout} s; download it again, "
-                        "or retry it with --replace and a longer --file-timeout"
-                    )
-        return SourceError(
-            f"its worker crashed {_ATTEMPTS} times; download it again, or retry it with --replace"
-        )
+    def _keep(self, starting: AbstractContextManager[Backend], module: str) -> None:
+        """Lasts as long as the backend, as Ray's processes die with the thread that began them."""
+        try:
+            # The threads are joined last: stopping the backend is what frees them.
+            with ExitStack() as last, starting as backend:
+                threads = last.enter_context(ThreadPoolExecutor(backend.slots))
+                slots = _Slots(backend, threads, self._timeout, module)
+                self._started.set_result(slots)
+                self._stopping.wait()
+                slots.close()
+        except Exception as error:
+            if self._started.done():
+                raise
+            self._started.set_exception(error)
 
     def __exit__(self, *_: object) -> None:
-        self._stack.close()
+        self._stopping.set()
+        if self._keeper and self._keeper.is_alive():
+            self._keeper.join(_ABANDON_SECONDS)
+            if self._started.done():
+                self._keeper.join()
+
+
+def _awaited(future: Future[Result]) -> Result:
+    # Ctrl-C does not end an endless wait once Polars, which pypaimon imports, has its handler in.
+    while not future.done():
+        wait([future], timeout=0.2)
+    return future.result()
+
+
+class _Slots:
+    """A thread for each task that the backend can run at once."""
+
+    def __init__(
+        self, backend: Backend, threads: ThreadPoolExecutor, timeout: int, module: str
+    ) -> None:
+        self.count = backend.slots
+        self._threads = threads
+        self._throttle = Throttle(backend.slots)
+        self._attempt = partial(attempt, backend, self._throttle, timeout)
+        self.ready = threads.submit(self._load, backend, module)
+
+    def _load(self, backend: Backend, module: str) -> None:
+        backend.check(module)
+        load = partial(self._attempt, module, bool, None)  # A task that does nothing but import.
+        for _ in range(self.count - 1):
+            self._threads.submit(load)
+        if isinstance(load(), CrashError):
+            raise SettingError(
+                f"Workers crash or hang as they import {module}. Install its packages again."
+            )
+
+    def submit(self, function: Callable[[Any], Any], item: Any) -> Future[Any]:
+        return self._threads.submit(self._attempt, function.__module__, function, item)
+
+    def close(self) -> None:
+        self._throttle.close()
+        self._threads.shutdown(wait=False, cancel_futures=True)

@@ -1,40 +1,53 @@
-"""A worker process of the local executor, and the time limit that every worker runs under."""
+"""What runs in a worker: one task under its time limit, and the local executor's loop."""
 
+import pickle
 import signal
 import sys
-from collections.abc import Callable
+import traceback
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any
 
-from robomind_assets.errors import RobomindError
+from robomind_assets.errors import RobomindError, SettingError
 
 
-def run_task(function: Callable[[Any], Any], argument: Any, timeout: int) -> Any:
-    """The task's result, or the error that is its input's fault. Other errors end the run."""
+def run_task(task: bytes, timeout: int) -> bytes:
+    """Takes a pickled call. Gives its pickled result, or an error to raise and its traceback."""
     # With no handler the alarm ends the process, which also gets a hang out of C code.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(timeout)
     try:
-        return function(argument)
-    except RobomindError as error:
-        return error
+        return pickle.dumps((_result(task), None, ""), pickle.HIGHEST_PROTOCOL)
+    except Exception as error:  # noqa: BLE001 - raised again in the driver
+        return pickle.dumps((None, error, traceback.format_exc()))
     finally:
         signal.alarm(0)
 
 
+def _result(task: bytes) -> Any:
+    module, call = pickle.loads(task)
+    try:
+        import_module(module)
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise SettingError(
+            f"A worker cannot import {module} ({' '.join(str(error).split())}). "
+            f"Install it for {sys.executable}."
+        ) from error
+    function, argument = pickle.loads(call)
+    try:
+        return function(argument)
+    except RobomindError as error:
+        return error
+
+
 def _serve(connection: Connection) -> None:
-    # Ctrl-C reaches the whole process group, and it is the driver that decides what stops.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     with suppress(EOFError, ConnectionError):  # The driver has gone.
         connection.send("ready")
         while True:
-            task = connection.recv()
-            try:
-                outcome: tuple[Any, Exception | None] = run_task(*task), None
-            except Exception as error:  # noqa: BLE001 - raised again in the driver
-                outcome = None, error
-            connection.send(outcome)
+            connection.send_bytes(run_task(*connection.recv()))
 
 
 if __name__ == "__main__":

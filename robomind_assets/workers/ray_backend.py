@@ -1,31 +1,26 @@
 """One Ray task a file, on an embedded Ray, a cluster, or the Ray that the caller has started."""
 
+import math
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import ray
 from ray import exceptions
-from ray.exceptions import RayError, RayTaskError
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from robomind_assets import __version__
-from robomind_assets.errors import SettingError
-from robomind_assets.workers import process as worker
+from robomind_assets.errors import MachineError, RobomindError, SettingError
 from robomind_assets.workers import quiet_ray
-from robomind_assets.workers.local_backend import usable_cores
-from robomind_assets.workers.pool import WorkerLostError
+from robomind_assets.workers.backend import MemoryKillError, NodeLostError, WorkerLostError
+from robomind_assets.workers.cluster import Cluster
+from robomind_assets.workers.environment import usable_cores
+from robomind_assets.workers.process import run_task
 
-_PREFLIGHT_SECONDS = 120
 _POLL_SECONDS = 0.2
-# Any other Ray error is the cluster's, and ends the run without blaming a file.
-_LOST_WORKER = (
-    exceptions.WorkerCrashedError,
-    exceptions.NodeDiedError,
-    exceptions.OutOfMemoryError,
-    exceptions.ObjectLostError,
-)
+# A worker that finds no task queued is handed back to the raylet, which costs more than a task.
+_SLOTS_PER_CPU = 3
 
 
 @contextmanager
@@ -36,102 +31,93 @@ def ray_backend(
     with ExitStack() as stack:
         if not ray.is_initialized() and address in (None, "local"):
             cpus = concurrency or usable_cores()
-            stack.enter_context(quiet_ray.embedded(cpus))
-            # One more than the workers, so that the next task is already queued.
-            slots = cpus + 1
+            with _as_one_line(SettingError, "Cannot start Ray", "Use the local executor."):
+                check_alive = stack.enter_context(quiet_ray.embedded(cpus))
+            backend = RayBackend(cpus * _SLOTS_PER_CPU, check_alive)
         else:
-            if address and not ray.is_initialized():
-                _join(stack, address)
-            nodes = [n for n in ray.nodes() if n["Alive"] and n["Resources"].get("CPU", 0) >= 1]
-            _check_nodes(nodes, folders)
-            slots = concurrency or int(sum(node["Resources"]["CPU"] for node in nodes))
-        backend = RayBackend(slots)
+            failure = f"Cannot join the Ray cluster at {address}"
+            remedy = "Start it, or unset RAY_ADDRESS to run on this machine."
+            with _as_one_line(SettingError, failure, remedy):
+                if address and not ray.is_initialized():
+                    stack.enter_context(quiet_ray.joined(address))
+                cluster = Cluster(folders)
+            backend = RayBackend(concurrency or cluster.cpus, cluster.check_alive, cluster)
         stack.callback(backend.close)
         yield backend
 
 
-def _join(stack: ExitStack, address: str) -> None:
+@contextmanager
+def _as_one_line(kind: type[RobomindError], failure: str, remedy: str) -> Iterator[None]:
+    """Ray, its client and gRPC have no common base for their errors."""
     try:
-        stack.enter_context(quiet_ray.joined(address))
-    except (ConnectionError, ValueError, RuntimeError, RayError) as error:
-        raise SettingError(
-            f"Cannot join the Ray cluster at {address}: {str(error).strip().splitlines()[-1]} "
-            "Start it, or unset RAY_ADDRESS to run on this machine."
-        ) from error
+        yield
+    except (RobomindError, CancelledError, WorkerLostError, NodeLostError, MemoryKillError):
+        raise
+    except Exception as error:
+        lines = str(error).strip().splitlines() or [type(error).__name__]
+        raise kind(f"{failure}: {lines[-1].strip().rstrip('.')}. {remedy}") from error
 
 
 class RayBackend:
-    def __init__(self, slots: int) -> None:
+    def __init__(
+        self, slots: int, check_alive: Callable[[], None], cluster: Cluster | None = None
+    ) -> None:
         self.slots = slots
+        self._cluster = cluster
+        self._check_alive = check_alive
         # Retries are ours, so that they are the same for both executors.
-        self._task = ray.remote(max_retries=0)(worker.run_task)
-        self._waiting: set[int] = set()
+        self._task = ray.remote(max_retries=0)(run_task)
+        self._users = 0
         self._changed = threading.Condition()
         self._is_closed = False
 
-    def call(self, function: Callable[[Any], Any], argument: Any, timeout: int) -> Any:
+    def check(self, module: str) -> None:
+        if self._cluster:
+            with self._using_ray():
+                self._cluster.check_nodes(module, self._wait_for)
+
+    def call(self, task: bytes, timeout: int) -> bytes:
+        with self._using_ray():
+            try:
+                return self._wait_for(self._task.remote(task, timeout))
+            except exceptions.WorkerCrashedError as error:
+                raise WorkerLostError from error
+            except exceptions.OutOfMemoryError as error:
+                raise MemoryKillError from error
+            except (exceptions.NodeDiedError, exceptions.ObjectLostError) as error:
+                raise NodeLostError from error
+
+    @contextmanager
+    def _using_ray(self) -> Iterator[None]:
         with self._changed:
             if self._is_closed:
-                raise WorkerLostError
-            self._waiting.add(threading.get_ident())
+                raise CancelledError
+            self._users += 1
         try:
-            return self._wait_for(self._task.remote(function, argument, timeout))
-        except RayTaskError as error:
-            raise error.cause from error
-        except _LOST_WORKER as error:
-            raise WorkerLostError from error
+            with _as_one_line(MachineError, "Ray has failed", "Check its nodes and run again."):
+                self._check_alive()
+                try:
+                    yield
+                finally:
+                    self._check_alive()  # If Ray itself has died, that explains any other error.
         finally:
             with self._changed:
-                self._waiting.remove(threading.get_ident())
+                self._users -= 1
                 self._changed.notify_all()
 
-    def _wait_for(self, reference: Any) -> Any:
+    def _wait_for(self, reference: Any, deadline: float = math.inf) -> Any:
         while not self._is_closed:
-            with suppress(exceptions.GetTimeoutError):
+            try:
                 return ray.get(reference, timeout=_POLL_SECONDS)
+            except exceptions.GetTimeoutError:
+                if time.monotonic() > deadline:
+                    raise
+            self._check_alive()
         ray.cancel(reference, force=True)
-        raise WorkerLostError
+        raise CancelledError
 
     def close(self) -> None:
         """Ray must not be shut down under a thread that is still using it."""
         with self._changed:
             self._is_closed = True
-            self._changed.wait_for(lambda: not self._waiting)
-
-
-def _check_nodes(nodes: list[dict[str, Any]], folders: Sequence[str]) -> None:
-    # Nested, so that Ray sends its code: the node may not have this package.
-    def find_fault(version: str, folders: Sequence[str]) -> str | None:
-        from pathlib import Path
-
-        try:
-            import robomind_assets
-        except ImportError as error:
-            return f"cannot import robomind_assets ({error})"
-        if robomind_assets.__version__ != version:
-            return f"runs robomind_assets {robomind_assets.__version__}, not {version}"
-        return next((f"does not see {path}" for path in folders if not Path(path).is_dir()), None)
-
-    if not nodes:
-        raise SettingError("The Ray cluster has no node with a CPU. Add one.")
-    check = ray.remote(num_cpus=0)(find_fault)
-    answers = [
-        check.options(
-            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-        ).remote(__version__, folders)
-        for node in nodes
-    ]
-    ray.wait(answers, num_returns=len(answers), timeout=_PREFLIGHT_SECONDS)
-    faults = []
-    for node, answer in zip(nodes, answers, strict=True):
-        try:
-            fault = ray.get(answer, timeout=1)
-        except RayError as error:
-            fault = f"does not answer ({type(error).__name__})"
-        if fault:
-            faults.append(f"node {node['NodeManagerHostname']} ({node['NodeID'][:8]}) {fault}")
-    if faults:
-        raise SettingError(
-            f"The Ray cluster is not ready: {'; '.join(faults)}. Every node needs this version of "
-            "the package, and the input and the warehouse at the driver's paths."
-        )
+            self._changed.wait_for(lambda: not self._users)

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+import time
 from pathlib import Path
 
 from robomind_assets.errors import SourceError
@@ -17,6 +18,12 @@ def act(order):
         raise SourceError("a bad file")
     if order == "bug":
         raise ZeroDivisionError
+    if order == "greedy":
+        return bytes(2**60)
+    if order == "full":
+        Path("/dev/full").write_text("x")
+    if order == "slow":
+        time.sleep(1)
     if order == "imports":
         import robomind_assets.ingest.tasks  # noqa: F401
 
@@ -25,3 +32,8 @@ def act(order):
         order.touch()
         os.kill(os.getpid(), 9)
     return order
+
+
+def die_as_if_out_of_memory(counters):
+    counters.write_text(f"oom_kill {os.getpid()}")
+    os.kill(os.getpid(), 9)

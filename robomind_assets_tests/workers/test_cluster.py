@@ -3,12 +3,16 @@ import os
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 
 import psutil
 import pytest
 
+from robomind_assets.errors import SettingError
+from robomind_assets.workers.ray_backend import ray_backend
 from robomind_assets_tests.support import BIN, contents, ingest, small_tree, wait_for
 from robomind_assets_tests.workers import cluster as cluster_script
+from robomind_assets_tests.workers.pools import pool
 
 pytestmark = pytest.mark.xdist_group("cluster")
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "disabled"}
@@ -49,6 +53,18 @@ def test_nodes_with_another_version_are_named(cluster, shared, warehouse):
     errors = run.communicate(timeout=180)[1]
     assert errors.count("not 9") == 2, errors
     assert "Traceback" not in errors
+
+
+def test_nodes_that_cannot_import_the_tasks_are_named(cluster, tmp_path, monkeypatch):
+    for name, value in LOOPBACK.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
+    monkeypatch.chdir(tmp_path)  # Ray would let workers import from here.
+    (tmp_path / "tasks_of_ours.py").touch()
+    with pool(partial(ray_backend, cluster.address, None, [])) as workers:
+        workers.warm_up("tasks_of_ours")
+        with pytest.raises(SettingError, match=r"(node .* cannot import tasks_of_ours .*){2}"):
+            list(workers.map(abs, [1], ""))
 
 
 def test_nodes_that_do_not_see_the_warehouse_are_named(cluster, shared, tmp_path):
