@@ -8,6 +8,7 @@ import logging
 import os
 import secrets
 import shlex
+import signal
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -30,10 +31,17 @@ _QUIET_ENVIRONMENT = {
     ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # loopback only, on Linux too
     "RAY_USAGE_STATS_ENABLED": "0",
 }
+_EMBEDDED_ENVIRONMENT = {
+    # A Ray job's runtime environment would need the agent that we do without.
+    "RAY_JOB_CONFIG_JSON_ENV_VAR": None,
+    # If the GCS dies while Ray is asking it something, Ray waits this long and ends the process.
+    "RAY_gcs_rpc_server_reconnect_timeout_s": "15",
+}
 # Only small results pass through it.
 _OBJECT_STORE_BYTES = 512 * 2**20
 _SYSTEM_CONFIG = {
     "enable_pipe_based_agent_to_parent_health_check": True,
+    "process_group_cleanup_enabled": False,  # Workers stay in the raylet's group, to end with it.
     # Only a dashboard would read these.
     "enable_metrics_collection": False,
     "task_events_report_interval_ms": 0,
@@ -65,14 +73,12 @@ def embedded(cpus: int) -> Iterator[Callable[[], None]]:
     """Gives a function that raises if one of Ray's own processes has died."""
     # Other users share the loopback. A token of our own also keeps Ray from saving one at home.
     secret = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    # A Ray job's runtime environment would need the agent that we do without.
-    no_job = {"RAY_JOB_CONFIG_JSON_ENV_VAR": None}
     with _short_folder() as folder, quiet_node(), ExitStack() as stack:
         processes = _Processes(folder)
         stack.callback(processes.kill)
         session = _session(
             "local",
-            secret | no_job,
+            _EMBEDDED_ENVIRONMENT | secret,
             num_cpus=cpus,
             num_gpus=0,
             include_dashboard=False,
@@ -107,6 +113,7 @@ class _Processes:
             ),
             patch.object(services, "get_node", partial(self._await_raylet, services.get_node)),
             patch.object(node, "wait_for_persisted_port", quickly),
+            patch.object(services, "ConsolePopen", partial(Popen, start_new_session=True)),
         ):
             yield
 
@@ -123,7 +130,7 @@ class _Processes:
 
         Their stand-ins wait for it to die, so they can also clear up after a killed driver.
         """
-        script = 'trap "" HUP TERM; read _; rm -rf "$0"'
+        script = 'trap "" HUP TERM; read _; kill -s TERM -- -$PPID; sleep 1; rm -rf "$0"'
         stand_in = shlex.join(["/bin/sh", "-c", script, self._folder])
         ports = ["metrics_agent", "metrics_export", "runtime_env_agent", "dashboard_agent_listen"]
         return [
@@ -148,9 +155,10 @@ class _Processes:
                 )
 
     def kill(self) -> None:
-        """After a failed start, Ray does not know of them."""
+        """Ray would miss them after a failed start, and a dead raylet's workers too."""
         for process in self._started.values():
-            process.kill()
+            with suppress(ProcessLookupError, PermissionError):  # macOS gives the second.
+                os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
 
@@ -179,6 +187,8 @@ def _session(address: str, environment: Mapping[str, str | None], **options: Any
             patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
             # Or else it puts the current folder first on each worker's sys.path.
             patch.object(JobConfig, "_runtime_env_has_working_dir", return_value=True),
+            # It would answer SIGTERM with a stack dump.
+            patch.object(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
             # It prints a page for each lost worker, which we report in a line.
             patch.object(worker, "listen_error_messages"),
         ):

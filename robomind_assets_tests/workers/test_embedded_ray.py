@@ -3,7 +3,9 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -21,6 +23,17 @@ from robomind_assets_tests.workers.pools import descendants, is_alive, leaving_n
 def named(name, processes):
     (found,) = (process for process in processes if process.name() == name)
     return found
+
+
+def once_running(program, run):
+    def family():
+        with suppress(psutil.NoSuchProcess):
+            processes = descendants(run.pid)
+            if any(program in " ".join(process.cmdline()[:2]) for process in processes):
+                return processes
+        return None
+
+    return wait_for(family, 60)
 
 
 def folder_of(processes):
@@ -87,20 +100,32 @@ def test_any_other_error_of_rays_is_one_line(monkeypatch):
             list(workers.map(act, [1], ""))
 
 
-@pytest.mark.parametrize("victim", ["raylet", "gcs_server", "robomind"])
-def test_a_killed_process_ends_the_run_and_leaves_nothing(victim, tree, warehouse):
-    small_tree(tree, episodes=20, frames=4)
+@pytest.mark.parametrize("when", ["default_worker.py", "ray::run_task"])
+def test_a_terminated_driver_says_nothing_and_leaves_nothing(when):
+    code = "from robomind_assets_tests.workers import misbehaving as m, pools\n"
+    code += "list(pools.pool('ray').map(m.act, ['hang'], ''))"
+    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE) as run:
+        family = once_running(when, run)
+        folder = folder_of(family)
+        run.terminate()
+        assert run.communicate(timeout=30)[1] == b""
+    wait_for(lambda: not any(map(is_alive, family)) and not folder.exists(), 10)
+
+
+@pytest.mark.parametrize("victim", ["raylet", "gcs_server"])
+def test_its_death_ends_the_run_in_one_line(victim, tree, warehouse):
+    small_tree(tree, episodes=40, frames=4)
     command = [BIN / "robomind", "ingest", "--input", tree, "--warehouse", warehouse]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*command, "--concurrency", "1"], **pipes) as run:
-        wait_for(lambda: any(p.name() == "ray::run_task" for p in descendants(run.pid)))
-        family = descendants(run.pid)
+        family = wait_for(
+            lambda: list(warehouse.glob("*/*/_staging/*/*.blob")) and descendants(run.pid)
+        )
         folder = folder_of(family)
-        named(victim, [psutil.Process(run.pid), *family]).kill()
+        named(victim, family).kill()
         output, errors = run.communicate(timeout=30)
     assert (run.returncode != 0, output) == (True, "")
-    if victim != "robomind":
-        lines = [line for line in errors.splitlines() if line and "%|" not in line]
-        assert len(lines) == 1, errors
-        assert lines[0].startswith(f"Error: Ray's {victim} has died")
+    lines = [line for line in errors.splitlines() if line and "%|" not in line]
+    assert len(lines) == 1, errors
+    assert lines[0].startswith(f"Error: Ray's {victim} has died")
     wait_for(lambda: not any(map(is_alive, family)) and not folder.exists(), 20)
