@@ -4,7 +4,6 @@ import pickle
 import re
 import time
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,16 +19,7 @@ class _WorkerTracebackError(Exception):
     """Where in the worker an error was raised."""
 
 
-def attempt(
-    backend: Backend,
-    throttle: Throttle,
-    timeout: int,
-    module: str,
-    function: Callable[[Any], Any],
-    argument: Any,
-) -> Any:
-    # The call is pickled apart, so that a failure to import its module is told from any other.
-    task = pickle.dumps((module, pickle.dumps((function, argument))))
+def attempt(backend: Backend, throttle: Throttle, timeout: int, task: bytes) -> Any:
     lost: Counter[str] = Counter()
     while True:
         try:

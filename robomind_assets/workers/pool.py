@@ -14,6 +14,7 @@ from tqdm import tqdm
 from robomind_assets.errors import CrashError, RobomindError, SettingError
 from robomind_assets.workers.attempts import attempt
 from robomind_assets.workers.backend import Backend
+from robomind_assets.workers.process import pack
 from robomind_assets.workers.throttle import Throttle
 
 __all__ = ["Backend", "Workers"]
@@ -118,20 +119,21 @@ class _Slots:
         self._threads = threads
         self._throttle = Throttle(backend.slots)
         self._attempt = partial(attempt, backend, self._throttle, timeout)
-        self.ready = threads.submit(self._load, backend, module)
+        self.ready = threads.submit(self._load, backend, timeout, module)
 
-    def _load(self, backend: Backend, module: str) -> None:
+    def _load(self, backend: Backend, timeout: int, module: str) -> None:
         backend.check(module)
-        load = partial(self._attempt, module, bool, None)  # A task that does nothing but import.
+        load = pack(module, bool, None)  # A task that does nothing but import.
         for _ in range(self.count - 1):
-            self._threads.submit(load)
-        if isinstance(load(), CrashError):
+            # Not throttled: these would pass where no real task does, and hide a lack of memory.
+            self._threads.submit(backend.call, load, timeout)
+        if isinstance(self._attempt(load), CrashError):
             raise SettingError(
                 f"Workers crash or hang as they import {module}. Install its packages again."
             )
 
     def submit(self, function: Callable[[Any], Any], item: Any) -> Future[Any]:
-        return self._threads.submit(self._attempt, function.__module__, function, item)
+        return self._threads.submit(self._attempt, pack(function.__module__, function, item))
 
     def close(self) -> None:
         self._throttle.close()

@@ -4,6 +4,7 @@ import pickle
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
@@ -12,8 +13,13 @@ from typing import Any
 from robomind_assets.errors import RobomindError, SettingError
 
 
+def pack(module: str, function: Callable[[Any], Any], argument: Any) -> bytes:
+    # The call is pickled apart, so that a failure to import its module is told from any other.
+    return pickle.dumps((module, pickle.dumps((function, argument))))
+
+
 def run_task(task: bytes, timeout: int) -> bytes:
-    """Takes a pickled call. Gives its pickled result, or an error to raise and its traceback."""
+    """Takes what `pack` made. Gives its pickled result, or an error to raise and its traceback."""
     # With no handler the alarm ends the process, which also gets a hang out of C code.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(timeout)

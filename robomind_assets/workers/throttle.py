@@ -11,7 +11,7 @@ from robomind_assets.workers.backend import MemoryKillError
 
 # Seconds to wait after each kill in a row. There are more than two files' attempts can use up,
 # so that a file too big for the machine does not end the run.
-_PAUSES = (0.25, 0.5, 1, 1, 2, 3, 4, 4)
+_PAUSES = (0.25, 0.25, 0.5, 0.5, 1, 1, 2, 2)
 _PASSES_PER_SLOT_REGAINED = 20
 
 
