@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -45,16 +45,9 @@ class Booking:
         self._set_aside |= {file.path: rejection(file, error) for file, error in errors.items()}
         self._records: dict[int, EpisodeRecord] = {}
         self._inspections: dict[int, Inspection] = {}
-        for status in statuses:
-            own, file = status.own, status.file
-            if own and status.status in ("allocated", "stored"):
-                if (own.source_key, own.route) != (file.source_key, file.route):
-                    self._follow(own, file)
-            elif status.set_aside and status.set_aside.copy_of is not None:
-                # A copy takes over from a source that has gone.
-                original = self._record(status.set_aside.copy_of)
-                if is_gone(original.path):
-                    self._follow(original, file)
+        for own, file in ((s.own, s.file) for s in statuses if s.status in ("allocated", "stored")):
+            if own and (own.source_key, own.route) != (file.source_key, file.route):
+                self._follow(own, file)
 
     def _record(self, index: int) -> EpisodeRecord:
         return self._records.get(index) or self._ledger.episodes[index]
@@ -94,6 +87,10 @@ class Booking:
                     self._set_aside[file.path] = duplicate(file, admitted[statuses[at]])
                 case Changed(index):
                     self._set_aside[file.path] = rejection(file, _changed(self._record(index)))
+        # A copy takes over from a source that has gone.
+        for index, copies in _copies(self._set_aside.values()).items():
+            if is_gone(self._record(index).path):
+                self._follow(self._record(index), min(copies, key=lambda copy: copy.facts.rank))
 
     def changes(self, group: TableGroup, instructions: Instructions | None) -> Iterator[Change]:
         ledger = self._ledger
@@ -142,7 +139,7 @@ class Booking:
     def _found(self, set_aside: Mapping[str, SetAside]) -> dict[int, Found]:
         """For each episode that was read, or one of whose files came, went or moved."""
         ledger, found = self._ledger, {}
-        copies, copies_before = _copies(set_aside), _copies(ledger.set_aside)
+        copies, copies_before = _copies(set_aside.values()), _copies(ledger.set_aside.values())
         for index in self._records.keys() | copies.keys() | copies_before.keys():
             record, before = self._record(index), ledger.episodes.get(index)
             files = [source_of(record), *copies[index]]
@@ -167,10 +164,10 @@ class Booking:
         return replace(self._ledger.found[record.replaces[0]], uri="")
 
 
-def _copies(set_aside: Mapping[str, SetAside]) -> dict[int, list[SourceFile]]:
+def _copies(set_aside: Iterable[SetAside | None]) -> dict[int, list[SourceFile]]:
     found = defaultdict(list)
-    for file in set_aside.values():
-        if file.copy_of is not None:
+    for file in set_aside:
+        if file and file.copy_of is not None:
             found[file.copy_of].append(source_of(file))
     return found
 

@@ -90,7 +90,7 @@ def decide(sightings: Sequence[Sighting], held: Mapping[int, Held]) -> Decisions
         else:
             outcomes[at] = Changed(own)
 
-    staying = {one.content: i for i, one in sorted(held.items(), reverse=True) if i not in leaving}
+    staying = {one.content: i for i, one in sorted(held.items()) if i not in leaving}
     going = {held[index].content: index for index in leaving}
     has_source = {outcome.episode for outcome in outcomes.values() if isinstance(outcome, Source)}
     copies: dict[Content, list[int]] = {}

@@ -50,6 +50,9 @@ def admit(writer: Writer, workers: Workers, delivery: Delivery) -> Iterator[Chan
     named_files, named = _named(statuses, delivery.replace, ledger, awaiting)
     opened = [s for s in statuses if s.status == "new" or s.file in named_files]
     files = [status.file for status in opened]
+    if files:
+        workers.warm_up(inspect_file.__module__)
+        writer.warm_up()
     read = zip(
         files, workers.map(partial(inspect_file, group.robot), files, "Checking"), strict=True
     )

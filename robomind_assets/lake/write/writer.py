@@ -5,6 +5,7 @@ import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 
 import pyarrow as pa
@@ -82,6 +83,11 @@ class Writer:
     def _close(self) -> None:
         with suppress(OSError, WarehouseError):  # The next writer does it, or says why it cannot.
             reclaiming.reclaim(self.group)
+
+    @staticmethod
+    def warm_up() -> None:
+        """Import what a commit needs, for a caller that is waiting anyway."""
+        import_module("robomind_assets.lake.storage.commits")
 
     def destination(self, role: Role) -> Destination:
         """Where to put files for a later commit. Those that never get one are deleted."""
