@@ -5,13 +5,14 @@ import shutil
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pypaimon.multimodal
 import pytest
 from click.testing import CliRunner
@@ -170,6 +171,24 @@ def flip_bit(path, at, bit=0):
     data = bytearray(path.read_bytes())
     data[at % len(data)] ^= 1 << bit
     path.write_bytes(data)
+
+
+def flip_a_joint(path, row):
+    """Flip a bit of a Parquet file that changes one value in this row, and nothing else."""
+    sound, column = path.read_bytes(), "action_joint_effort_left"
+    before, meta = pq.read_table(path)[column].to_pylist(), pq.read_metadata(path).row_group(0)
+    chunk = next(c for c in map(meta.column, range(meta.num_columns)) if column in c.path_in_schema)
+    for at in range(chunk.data_page_offset, chunk.data_page_offset + chunk.total_compressed_size):
+        flip_bit(path, at)
+        with suppress(OSError, pa.ArrowInvalid):
+            after = pq.ParquetFile(path).read([column])[0].to_pylist()
+            if (
+                after != before
+                and after[:row] + after[row + 1 :] == before[:row] + before[row + 1 :]
+            ):
+                return
+        path.write_bytes(sound)
+    raise AssertionError("no bit does that")
 
 
 def contents(warehouse, tag=None):

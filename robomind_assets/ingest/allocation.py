@@ -24,10 +24,10 @@ class Allocator:
         self,
         file: SourceFile,
         inspection: Inspection,
-        own: EpisodeRecord | None,
+        namesake: EpisodeRecord | None,
         replaces: Sequence[EpisodeRecord],
     ) -> EpisodeRecord:
-        """It keeps the key of the file's `own` episode.
+        """It takes the key of its `namesake`, if it has one.
 
         It inherits the edits of one with the same arrays: one that it replaces, or one whose
         frames never arrived.
@@ -41,7 +41,7 @@ class Allocator:
         choices = (plain, f"{plain}~{digest[:8]}", f"{plain}~{digest[:8]}~{index}")
         record = EpisodeRecord(
             index=index,
-            key=own.key if own else next(c for c in choices if c not in self._keys),
+            key=namesake.key if namesake else next(c for c in choices if c not in self._keys),
             first_index=self._next_frame,
             frame_count=inspection.frame_count,
             state="allocated",

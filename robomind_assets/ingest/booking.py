@@ -65,7 +65,7 @@ class Booking:
         inspections: Mapping[SourceFile, Inspection],
     ) -> None:
         statuses, admitted = list(sightings), {}
-        allocator = Allocator(self._ledger)
+        allocator, owned = Allocator(self._ledger), {status.own for status in statuses}
         for status, outcome in zip(statuses, outcomes, strict=True):
             file, inspection = status.file, inspections[status.file]
             match outcome:
@@ -75,9 +75,13 @@ class Booking:
                     self._inspections[index] = inspection
                 case Admit(replaces):
                     replaced = [self._ledger.episodes[index] for index in replaces]
-                    admitted[status] = allocator.allocate(file, inspection, status.own, replaced)
-                    self._follow(admitted[status], file)
-                    self._inspections[admitted[status].index] = inspection
+                    namesake = status.own or next((r for r in replaced if r not in owned), None)
+                    record = allocator.allocate(file, inspection, namesake, replaced)
+                    self._records[record.index] = admitted[status] = record
+                    self._inspections[record.index] = inspection
+                    # If the machine failed on it, that stands until it has been copied.
+                    known = self._ledger.set_aside.get(file.path)
+                    self._set_aside[file.path] = known if known and not known.is_final else None
         for status, outcome in zip(statuses, outcomes, strict=True):
             file = status.file
             match outcome:

@@ -95,6 +95,7 @@ def _append(writer: Writer, chunk: list[tuple[EpisodeRecord, Copied]]) -> Append
         row_id += record.frame_count
     entry = Entry(
         stored,
+        cleared_paths=[r.path for r in records if r.path in writer.ledger.set_aside],
         broken={record.index: copy.broken for record, copy in chunk if copy.broken},
         shown_flags={index: spans for index, spans in flags.items() if spans},
     )

@@ -13,8 +13,8 @@ from tqdm import tqdm
 
 from robomind_assets.contract.defaults import FILE_TIMEOUT_SECONDS
 from robomind_assets.errors import SettingError
-from robomind_assets.workers.local_backend import LocalBackend
 from robomind_assets.workers.backend import Backend
+from robomind_assets.workers.local_backend import LocalBackend
 from robomind_assets.workers.pool import Workers
 
 _LOG_SECONDS = 15

@@ -22,6 +22,7 @@ from robomind_assets.lake.images import EpisodeImages
 from robomind_assets.lake.publish.invariants import Invariants, statistics_are_current
 from robomind_assets.lake.publish.statistics import compute_statistics
 from robomind_assets.lake.version import Version
+from robomind_assets.lake.write.adoption import adopt_episodes
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.workers.pool import Workers
 
@@ -63,7 +64,8 @@ def _damage(group: TableGroup, version: Version) -> Iterator[str]:
     try:
         ledger = Ledger(group)
         ledger.check_complete()
-        records = list(ledger.episodes.values())
+        adopted = {record.index: record for record in adopt_episodes(group, ledger).episodes}
+        records = list((ledger.episodes | adopted).values())
     except DamageError as error:
         yield str(error)
         records = []
