@@ -2,24 +2,18 @@
 
 import atexit
 import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-_THRESHOLD = 200_000
-
-
-@contextmanager
-def relaxed() -> Iterator[None]:
-    """For a process that may be someone else's."""
-    before = gc.get_threshold()
-    gc.set_threshold(_THRESHOLD)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
+import sys
+from pathlib import PurePath
 
 
 def relax() -> None:
-    """For a process of our own: also spares it the last walk, at exit."""
-    gc.set_threshold(_THRESHOLD)
+    """For a process of our own. The last walk, at exit, frees nothing that the exit does not."""
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+
+
+def relax_under_dagster() -> None:
+    """Only if Dagster's command started this process, and so to run us. Others are not ours."""
+    program = PurePath(sys.argv[0] if sys.argv else "")
+    if program.name == "dagster" or program.parts[-2:] == ("dagster", "__main__.py"):
+        relax()

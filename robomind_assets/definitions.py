@@ -2,13 +2,14 @@
 
 from robomind_assets import collector
 
-with collector.relaxed():
-    import dagster as dg
+collector.relax_under_dagster()
 
-    from robomind_assets.pipeline import automation, jobs
-    from robomind_assets.pipeline.assets import ASSETS
-    from robomind_assets.pipeline.checks import CHECKS
-    from robomind_assets.pipeline.diagnosis_job import diagnose_version
+import dagster as dg
+
+from robomind_assets.pipeline import automation, jobs
+from robomind_assets.pipeline.assets import ASSETS
+from robomind_assets.pipeline.checks import CHECKS
+from robomind_assets.pipeline.diagnosis_job import diagnose_version
 
 defs = dg.Definitions(
     assets=ASSETS,

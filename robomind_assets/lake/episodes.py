@@ -96,4 +96,4 @@ def row_with(row: Values, values: Values) -> dict[str, Any]:
 def episode_row_ids(episodes: Table, with_deleted: bool = False) -> dict[int, int]:
     """Episode index -> row id."""
     rows = episodes.read(["episode_index", ROW_ID], with_deleted)
-    return dict(zip(rows[0].to_numpy().tolist(), rows[1].to_numpy().tolist(), strict=True))
+    return dict(zip(rows[0].to_pylist(), rows[1].to_pylist(), strict=True))

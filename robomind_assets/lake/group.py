@@ -38,7 +38,7 @@ class TableGroup:
         return self.raw[role].schema() is not None
 
     def has_episodes(self) -> bool:
-        return self.raw["episode"].snapshot() is not None
+        return self.raw["episode"].snapshot_id() > 0
 
     def is_being_written(self) -> bool:
         return self.store.is_locked(self.lock_file)

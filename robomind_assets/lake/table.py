@@ -154,7 +154,7 @@ class Table:
     ) -> pa.Table:
         schema, parts = self._schema_of(columns), []
         for row_ids, supplied in self.suppliers(block, columns):
-            found = {ROW_ID: np.arange(row_ids.start, row_ids.stop)} if ROW_ID in columns else {}
+            found = {ROW_ID: _as_array(row_ids)} if ROW_ID in columns else {}
             for file, names in supplied.items():
                 stored = [self.columns_of(file)[name] for name in names]
                 read = parquet.read_columns(
@@ -181,7 +181,7 @@ class Table:
     def read(self, columns: Sequence[str] | None = None, with_deleted: bool = False) -> pa.Table:
         columns = self.row_schema.names if columns is None else columns
         parts = list(self.scan(columns, with_deleted))
-        return pa.concat_tables(parts) if parts else self._schema_of(columns).empty_table()
+        return pa.concat_tables([pa.Table.from_batches([], self._schema_of(columns)), *parts])
 
     def take(self, row_ids: Array, columns: Sequence[str]) -> pa.Table:
         """These rows in this order, whether or not they are deleted."""
@@ -219,3 +219,9 @@ class Table:
         files = [*self.blob_files(), *(file for block in self.blocks for file in block.files)]
         paths = [file.path for file in files] + [d.path for d in self._indexes.deletions.values()]
         return any(path.endswith(f"/{name}") for path in paths)
+
+
+def _as_array(row_ids: range) -> pa.Array:
+    # `pa.array` imports pandas, which a run should not wait for before it starts its workers.
+    values = np.arange(row_ids.start, row_ids.stop, dtype=np.int64)
+    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])

@@ -1,8 +1,10 @@
-"""Recording many materializations at once. Every private Dagster name that we use is here."""
+"""Making Dagster's SQLite event log keep up. Every private Dagster name that we use is here."""
 
 import logging
+import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 
 import dagster as dg
 from dagster._core.events import StepMaterializationData
@@ -10,6 +12,19 @@ from dagster._core.instance.utils import RUNLESS_JOB_NAME, RUNLESS_RUN_ID
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage, SqliteEventLogStorage
 
 _PER_TRANSACTION = 2000
+
+
+@contextmanager
+def keeping_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
+    """Dagster connects anew for each event, and SQLite tidies up whenever the last user leaves."""
+    storage = instance.event_log_storage
+    with ExitStack() as stack:
+        for shard in (run_id, "index") if isinstance(storage, SqliteEventLogStorage) else ():
+            connection = stack.enter_context(
+                closing(sqlite3.connect(storage.path_for_shard(shard)))
+            )
+            connection.execute("select count(*) from sqlite_master").fetchall()
+        yield
 
 
 def report_materializations(

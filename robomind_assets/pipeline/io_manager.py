@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import dagster as dg
 from pydantic import Field, PrivateAttr
 
-from robomind_assets import collector
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.tables import Role
 from robomind_assets.errors import SettingError
@@ -18,6 +17,7 @@ from robomind_assets.lake.write.changes import Change
 from robomind_assets.lake.write.session import open_writer
 from robomind_assets.lake.write.writer import Writer
 from robomind_assets.pipeline.columns import TABLE_OF_ASSET, table_schema
+from robomind_assets.pipeline.event_log import keeping_open
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class PaimonIOManager(dg.ConfigurableIOManager):
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["PaimonIOManager"]:
         with ExitStack() as stack:
-            stack.enter_context(collector.relaxed())
+            if context.instance and context.run:
+                stack.enter_context(keeping_open(context.instance, context.run.run_id))
             self._context, self._stack = context, stack
             yield self
 

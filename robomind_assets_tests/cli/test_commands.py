@@ -73,7 +73,7 @@ def test_a_mistake_gets_one_line(tmp_path, arguments, cause):
 def test_quick_commands_import_nothing_heavy(shared, arguments):
     code = f"""import sys; from robomind_assets.cli.main import main
 main({arguments}, standalone_mode=False)
-assert not {{"dagster", "ray", "torch"}} & set(sys.modules)"""
+assert not {{"dagster", "ray", "torch", "polars"}} & set(sys.modules)"""
     environment = {"ROBOMIND_WAREHOUSE": shared / "warehouse"}
     subprocess.run([sys.executable, "-c", code], env=environment, check=True)
 

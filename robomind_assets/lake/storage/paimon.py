@@ -1,10 +1,11 @@
 """A Paimon table's schemas, snapshots and Tags.
 
-pypaimon's catalog imports pandas and polars, so only `commits` goes that far.
+pypaimon's catalog and its managers import pandas and polars, which reading is spared.
 """
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -13,8 +14,9 @@ from pypaimon.schema.data_types import PyarrowFieldParser
 from pypaimon.schema.schema import Schema
 from pypaimon.schema.schema_change import SchemaChange
 from pypaimon.schema.schema_manager import SchemaManager
-from pypaimon.snapshot.snapshot_manager import SnapshotManager
-from pypaimon.tag.tag_manager import TAG_PREFIX, TagManager
+from pypaimon.schema.table_schema import TableSchema as PaimonSchema
+from pypaimon.snapshot.snapshot import Snapshot as PaimonSnapshot
+from pypaimon.tag.tag_manager import TAG_PREFIX
 
 from robomind_assets.lake.storage.damage import decoding
 from robomind_assets.lake.storage.file_io import StoreFileIO
@@ -35,38 +37,49 @@ class PaimonTable:
         self.folder = "{}.db/{}".format(*name.split(".", 1))
         self.location = f"{store.location}/{self.folder}"
         self.file_io = StoreFileIO(store)
-        self._schemas = SchemaManager(self.file_io, self.location)
-        self._snapshots = SnapshotManager(self.file_io, self.location)
+        self._schemas: dict[int, TableSchema] = {}
 
     def schema(self, schema_id: int | None = None) -> TableSchema | None:
-        """The latest, unless one is named."""
-        with decoding(self.store, f"{self.folder}/schema"):
-            if schema_id is None:
-                return self._schemas.latest()
-            if (schema := self._schemas.get_schema(schema_id)) is None:
-                raise ValueError(f"it lacks schema-{schema_id}")
-            return schema
+        """The latest, unless one is named. None if there is no such table."""
+        if schema_id is None and (schema_id := self._highest("schema")) is None:
+            return None
+        if schema_id not in self._schemas:
+            with decoding(self.store, path := f"{self.folder}/schema/schema-{schema_id}"):
+                self._schemas[schema_id] = PaimonSchema.from_json(self.store.get(path).decode())
+        return self._schemas[schema_id]
 
     def create(self, schema: pa.Schema, options: Mapping[str, str]) -> None:
-        self._schemas.create_table(Schema.from_pyarrow_schema(schema, options=dict(options)))
+        first = PaimonSchema.from_schema(
+            0, Schema.from_pyarrow_schema(schema, options=dict(options))
+        )
+        self.file_io.try_to_write_atomic(f"{self.location}/schema/schema-0", JSON.to_json(first))
 
     def add_column(self, field: pa.Field) -> None:
         column_type = PyarrowFieldParser.to_paimon_type(field.type, field.nullable)
-        self._schemas.commit_changes([SchemaChange.add_column(field.name, column_type)])
+        self._alter(SchemaChange.add_column(field.name, column_type))
 
     def remove_option(self, name: str) -> None:
-        self._schemas.commit_changes([SchemaChange.remove_option(name)])
+        self._alter(SchemaChange.remove_option(name))
+
+    def _alter(self, change: SchemaChange) -> None:
+        SchemaManager(self.file_io, self.location).commit_changes([change])
 
     def snapshot(self, snapshot_id: int | None = None) -> Snapshot | None:
         """The latest, unless one is named. None if it has expired, or there is none yet."""
-        with decoding(self.store, f"{self.folder}/snapshot"):
-            if snapshot_id is None:
-                return self._snapshots.get_latest_snapshot()
-            return self._snapshots.get_snapshot_by_id(snapshot_id)
+        return self._read(self._snapshot_path(snapshot_id or self.snapshot_id()))
 
     def snapshot_id(self) -> int:
-        latest = self.snapshot()
-        return latest.id if latest else 0
+        """0 if there is none. A writer that was killed may have left the hint behind."""
+        with suppress(FileNotFoundError, ValueError):
+            hint = int(self.store.get(f"{self.folder}/snapshot/LATEST"))
+            exists = [self.store.exists(self._snapshot_path(at)) for at in (hint, hint + 1)]
+            if exists == [True, False]:
+                return hint
+        return self._highest("snapshot") or 0
+
+    def _highest(self, kind: str) -> int | None:
+        ids = (name.removeprefix(f"{kind}-") for name in self.store.list(f"{self.folder}/{kind}"))
+        return max(map(int, filter(str.isdecimal, ids)), default=None)
 
     def snapshots_after(self, snapshot_id: int) -> list[Snapshot | None]:
         return [self.snapshot(later) for later in range(snapshot_id + 1, self.snapshot_id() + 1)]
@@ -76,13 +89,20 @@ class PaimonTable:
         return [name.removeprefix(TAG_PREFIX) for name in names if name.startswith(TAG_PREFIX)]
 
     def tagged(self, tag: str) -> Snapshot | None:
-        with decoding(self.store, self._tag_path(tag)):
-            return TagManager(self.file_io, self.location).get(tag)
+        return self._read(self._tag_path(tag))
 
     def create_tag(self, tag: str, snapshot_id: int | None) -> bool:
-        """False if the name is taken."""
-        content = JSON.to_json(self.snapshot(snapshot_id), indent=2)
-        return self.store.put_new(self._tag_path(tag), content.encode())
+        """False if the name is taken. A Tag is a copy of its snapshot's file."""
+        snapshot = self.store.get(self._snapshot_path(snapshot_id or self.snapshot_id()))
+        return self.store.put_new(self._tag_path(tag), snapshot)
+
+    def _read(self, path: str) -> Snapshot | None:
+        with decoding(self.store, path), suppress(FileNotFoundError, NotADirectoryError):
+            return JSON.from_json(self.store.get(path).decode(), PaimonSnapshot)
+        return None
+
+    def _snapshot_path(self, snapshot_id: int) -> str:
+        return f"{self.folder}/snapshot/snapshot-{snapshot_id}"
 
     def _tag_path(self, tag: str) -> str:
         return f"{self.folder}/tag/{TAG_PREFIX}{tag}"
