@@ -1,11 +1,12 @@
 """Runs the benchmarks, and prints every target beside its measured figure."""
 
+import compileall
 from importlib import import_module
 from pathlib import Path
 
 import click
 
-from benchmarks.measure import Places, show_targets
+from benchmarks.measure import PROJECT, Places, show_targets
 
 SUITES = ("ingest", "training", "analysis", "scale")
 folder = click.Path(file_okay=False, resolve_path=True, path_type=Path)
@@ -22,6 +23,8 @@ folder = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 def main(suites: tuple[str, ...], **options) -> None:
     places = Places(**options)
     places.work.mkdir(parents=True, exist_ok=True)
+    # As pip has done for every peer.
+    compileall.compile_dir(PROJECT / "robomind_assets", quiet=1)
     chosen = suites or (SUITES[:2] if places.input else SUITES)
     show_targets(
         [t for name in chosen for t in import_module(f"benchmarks.{name}").targets(places)]

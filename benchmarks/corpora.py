@@ -26,7 +26,8 @@ _FAMILIES = {
     "long": {"frames": 640, "size": (8, 8), "hold": 1000},
 }
 LARGE = Corpus("large", (12,))
-LARGE_TWICE = Corpus("large", (12, 12))
+LARGE_THIRD = Corpus("large", (4,))
+TINY = Corpus("short", (6,))
 MANY = Corpus("many", (300,))
 
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -11,9 +12,10 @@ import psutil
 from pypaimon.benchmark.act import robomind_agilex
 
 import robomind_assets
-from benchmarks.corpora import LARGE, LARGE_TWICE, MANY, gigabytes, tree_of
+from benchmarks.corpora import LARGE, LARGE_THIRD, MANY, TINY, gigabytes, tree_of
 from benchmarks.measure import (
     BIN,
+    DEFINITIONS,
     MAIN_JOB,
     Places,
     Target,
@@ -29,6 +31,7 @@ from benchmarks.measure import (
 
 EXECUTORS = ("local", "ray")
 OURS = tuple(f"dagster {executor}" for executor in EXECUTORS)
+EMPTY_ASSETS = "benchmarks.empty_assets"
 EVERYONE = ("cp", "reference local", "reference ray", *OURS, "robomind local", "robomind ray")
 
 
@@ -42,6 +45,7 @@ def _seconds(
             "cp": ("sh", "-c", 'cp -r "$0" "$1" && sync -f "$1"', source, warehouse),
             "reference": (sys.executable, "-m", "benchmarks.reference", mode, source, warehouse),
             "dagster": MAIN_JOB,
+            "empty": [EMPTY_ASSETS if part == DEFINITIONS else part for part in MAIN_JOB],
             "robomind": (BIN / "robomind", "ingest"),
         }[program]
         (chill if is_cold else warm)(source)
@@ -49,9 +53,12 @@ def _seconds(
         return run(command, job_settings(home, source, warehouse, mode) | {"HOME": home}).seconds
 
 
-def _race(contenders: tuple[str, ...], source: Path, places: Places) -> dict[str, float]:
+def _race(
+    contenders: tuple[str, ...], source: Path, places: Places, is_cold: bool = False
+) -> dict[str, float]:
+    into = places.work if is_cold else places.memory
     rounds = [
-        [_seconds(contender, source, places.memory, places) for contender in contenders]
+        [_seconds(contender, source, into, places, is_cold) for contender in contenders]
         for _ in range(places.repeats)
     ]
     return dict(zip(contenders, map(min, zip(*rounds, strict=True)), strict=True))
@@ -106,23 +113,32 @@ def targets(places: Places) -> Iterator[Target]:
             " MB",
             True,
         )
-    cold = ("cp", *OURS)
-    times[f"{name}, cold, onto disk"] = {
-        c: _seconds(c, large, places.work, places, True) for c in cold
-    }
+    times[f"{name}, cold"] = _race(("cp", *OURS), large, places, is_cold=True)
 
     if not places.input:
-        twice, many = tree_of(places.work, LARGE_TWICE), tree_of(places.work, MANY)
-        times["large, doubled"] = _race(("cp", "reference local", *OURS), twice, places)
-        added = gigabytes(twice) - gigabytes(large)
-        per_gb = {c: (t - times[name][c]) / added for c, t in times["large, doubled"].items()}
-        times["each further GB"] = per_gb
+        third, many = tree_of(places.work, LARGE_THIRD), tree_of(places.work, MANY)
+        added = gigabytes(large) - gigabytes(third)
+        for cold, peers in (("", ("cp", "reference local")), (", cold", ("cp",))):
+            less = times[f"a third of large{cold}"] = _race(
+                (*peers, *OURS), third, places, bool(cold)
+            )
+            per_gb = {c: (times[f"large{cold}"][c] - t) / added for c, t in less.items()}
+            times[f"each further GB{cold}"] = per_gb
+            for executor, ours in zip(EXECUTORS, OURS, strict=True):
+                title = f"Each further GB{cold}, {executor}, against"
+                yield Target(f"{title} cp", per_gb["cp"] / per_gb[ours], 1 if cold else 1.3)
+                if not cold:
+                    yield Target(
+                        f"{title} the reference", per_gb["reference local"] / per_gb[ours], 6
+                    )
+
+        patient = replace(places, repeats=3 * places.repeats)
+        tiny = times["tiny"] = _race(("empty assets", *OURS), tree_of(places.work, TINY), patient)
+        added = tiny["dagster local"] - tiny["empty assets"]
+        yield Target("Ingest tiny, beyond five empty assets", added, 0.43, " s", True)
         times["many"] = _race(tuple(c for c in EVERYONE if c != "reference ray"), many, places)
         for executor, bound in zip(EXECUTORS, (4, 3), strict=True):
             ours = f"dagster {executor}"
-            yield Target(
-                f"Each further GB, {executor}", per_gb["reference local"] / per_gb[ours], 6
-            )
             yield Target(
                 f"Ingest many, {executor}",
                 times["many"]["reference local"] / times["many"][ours],

@@ -16,9 +16,10 @@ from tabulate import tabulate
 
 BIN = Path(sys.executable).parent
 PROJECT = Path(__file__).parent.parent
+DEFINITIONS = "robomind_assets.definitions"
 MAIN_JOB = (
     BIN / "dagster",
-    *("asset", "materialize", "-m", "robomind_assets.definitions"),
+    *("asset", "materialize", "-m", DEFINITIONS),
     *("--select", "*", "--partition", "new"),
 )
 
@@ -133,11 +134,15 @@ def show(title: str, rows: Mapping[str, Mapping[str, object]], number: str = ".1
     print(f"\n{title}\n\n{tabulate(table, 'keys', 'github', number)}", flush=True)
 
 
+def _rounded(figure: float) -> str:
+    return f"{figure:.{0 if figure >= 50 else 1 if figure >= 2 else 2}f}"
+
+
 def show_targets(targets: Sequence[Target]) -> None:
     rows = {
         target.name: {
             "Target": f"{'at most ' * target.is_ceiling}{target.bound:g}{target.unit}",
-            "Measured": f"{target.measured:.{0 if target.measured >= 50 else 1}f}{target.unit}",
+            "Measured": f"{_rounded(target.measured)}{target.unit}",
             "Met": "yes" if target.is_met else "NO",
         }
         for target in targets

@@ -134,7 +134,7 @@ def stock_update(warehouse, role, index, /, **values):
     key = "index" if role == "frame" else "episode_index"
     rows = stock_rows(warehouse, role, columns=[key, "_ROW_ID"])
     row_id = next(row["_ROW_ID"] for row in rows if row[key] == index)
-    schema = stock_arrow(warehouse, role, columns=[key, *values]).schema
+    schema = stock_arrow(warehouse, role, columns=list({key, *values})).schema
     columns = {name: pa.array([value], schema.field(name).type) for name, value in values.items()}
     builder = stock_table(warehouse, role).raw_table.new_batch_write_builder()
     update = builder.new_update().with_update_type(list(values))

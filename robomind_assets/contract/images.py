@@ -10,7 +10,6 @@ Shape = tuple[int, int, int]
 """Height, width, channels."""
 Shapes = Mapping[str, Shape | None]
 """Image column -> shape."""
-Encoded = bytes | memoryview
 
 _JPEG_START, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
 _JPEG_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
@@ -73,16 +72,12 @@ class ImageCheck:
         self._shape = shape
         self._last: Layout | None = None
 
-    def __call__(self, data: Encoded) -> bool:
+    def __call__(self, data: bytes) -> bool:
         # One camera's frames share a header, so most need no parsing.
         last = self._last
-        if (
-            last
-            and bytes(data[: len(last.header)]) == last.header
-            and data[-len(last.trailer) :] == last.trailer
-        ):
+        if last and data.startswith(last.header) and _is_whole(data, last):
             return True
-        layout = probe(bytes(data), self._is_depth, self._shape)
+        layout = probe(data, self._is_depth, self._shape)
         if layout is None or self._shape is None or layout.shape[:2] != self._shape[:2]:
             return False
         if layout.header:
@@ -96,7 +91,7 @@ class ImageDigest:
     def __init__(self) -> None:
         self._digest = xxhash.xxh3_128()
 
-    def passing(self, images: Iterable[Encoded]) -> Iterator[Encoded]:
+    def passing(self, images: Iterable[bytes]) -> Iterator[bytes]:
         update = self._digest.update
         for image in images:
             update(len(image).to_bytes(8, "little"))
@@ -107,7 +102,7 @@ class ImageDigest:
         return self._digest.hexdigest()
 
 
-def digest_images(images: Iterable[Encoded]) -> str:
+def digest_images(images: Iterable[bytes]) -> str:
     digest = ImageDigest()
     for _ in digest.passing(images):
         pass

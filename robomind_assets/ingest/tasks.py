@@ -5,14 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robomind_assets.contract.images import (
-    Encoded,
-    ImageCheck,
-    ImageDigest,
-    Shape,
-    Shapes,
-    digest_images,
-)
+from robomind_assets.contract.images import ImageCheck, ImageDigest, Shape, Shapes, digest_images
 from robomind_assets.contract.robot import Camera, Robot
 from robomind_assets.contract.vectors import Array, Vectors, digest_vectors, finite_frames
 from robomind_assets.errors import SourceError
@@ -111,7 +104,7 @@ def copy_frames(robot: Robot, destination: Destination, order: CopyOrder) -> Cop
 
 def _checking(
     recording: Recording, camera: Camera, shape: Shape | None, is_whole: Array
-) -> Iterator[Encoded]:
+) -> Iterator[bytes]:
     check = ImageCheck(camera.is_depth, shape)
     for frame, image in enumerate(recording.images(camera)):
         if not check(image):

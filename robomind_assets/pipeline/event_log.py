@@ -19,11 +19,10 @@ def keeping_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
     """Dagster connects anew for each event, and SQLite tidies up whenever the last user leaves."""
     storage = instance.event_log_storage
     with ExitStack() as stack:
-        for shard in (run_id, "index") if isinstance(storage, SqliteEventLogStorage) else ():
-            connection = stack.enter_context(
-                closing(sqlite3.connect(storage.path_for_shard(shard)))
-            )
-            connection.execute("select count(*) from sqlite_master").fetchall()
+        if isinstance(storage, SqliteEventLogStorage):
+            for path in map(storage.path_for_shard, (run_id, "index")):
+                connection = stack.enter_context(closing(sqlite3.connect(path)))
+                connection.execute("select count(*) from sqlite_master").fetchall()
         yield
 
 

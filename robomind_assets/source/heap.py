@@ -8,15 +8,14 @@ import os
 import struct
 from collections.abc import Iterator
 
-from robomind_assets.contract.images import Encoded
 from robomind_assets.errors import SourceError
-from robomind_assets.source.mapping import MappedFile
 
 _REFERENCE = struct.Struct("<IQI")  # length, collection address, object number
 _COLLECTION = struct.Struct("<5s3xQ")  # signature and version, size
 _OBJECT = struct.Struct("<H6xQ")  # number, size
 # HDF5 packs small values into collections of up to this size, and gives a large one its own.
 _SMALL_COLLECTION = 2**16
+_READ_AHEAD = 16 * 2**20
 
 
 class GlobalHeap:
@@ -25,13 +24,12 @@ class GlobalHeap:
     def __init__(self, descriptor: int, max_value_bytes: int) -> None:
         self._descriptor = descriptor
         self._file_size = os.fstat(descriptor).st_size
-        self._mapped = MappedFile(descriptor, self._file_size)
         self._max_value_bytes = max_value_bytes
+        self._asked_for = range(0)
         self._collections: dict[int, dict[int, tuple[int, int]]] = {}
 
-    def values(self, dataset_offset: int, count: int, rows: range) -> Iterator[Encoded]:
+    def values(self, dataset_offset: int, count: int, rows: range) -> Iterator[bytes]:
         """The given rows of a contiguous dataset of `count` values."""
-        read = self._mapped.read if len(rows) == count else self._read
         references = self._read(dataset_offset, count * _REFERENCE.size)
         loaded = None
         for row in rows:
@@ -45,14 +43,19 @@ class GlobalHeap:
                     f"over the limit of {self._max_value_bytes:,}; download it again"
                 )
             if address != loaded:
+                if len(rows) == count:
+                    self._read_ahead(address)
                 loaded, (body, objects) = address, self._load(address)
             offset, size = objects.get(number, (0, 0))
             if size != length:
                 raise _damaged(address)
-            value = body[offset : offset + size] if body else read(address + offset, size)
-            if len(value) != size:
-                raise _damaged(address)
-            yield value
+            yield body[offset : offset + size] if body else self._read(address + offset, size)
+
+    def _read_ahead(self, address: int) -> None:
+        """The kernel's own is too short to keep a disk busy while we check and write."""
+        if address not in self._asked_for and hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(self._descriptor, address, _READ_AHEAD, os.POSIX_FADV_WILLNEED)
+            self._asked_for = range(address, address + _READ_AHEAD // 4)
 
     def _load(self, address: int) -> tuple[bytes, dict[int, tuple[int, int]]]:
         """A collection's bytes if it is small, and each object's offset in it and size."""

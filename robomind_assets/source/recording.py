@@ -12,7 +12,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from robomind_assets.contract.images import Encoded, Shape, probe
+from robomind_assets.contract.images import Shape, probe
 from robomind_assets.contract.robot import Camera, Robot
 from robomind_assets.contract.stamp import Stamp
 from robomind_assets.contract.vectors import Array
@@ -99,7 +99,7 @@ class Recording:
             for vector in self._robot.vectors
         }
 
-    def images(self, camera: Camera, rows: range | None = None) -> Iterator[Encoded]:
+    def images(self, camera: Camera, rows: range | None = None) -> Iterator[bytes]:
         """The stored bytes of each frame, a few at a time in memory."""
         dataset = self._datasets[camera.dataset]
         rows = range(self.frame_count) if rows is None else rows
@@ -110,7 +110,7 @@ class Recording:
             else:
                 yield from _images_through_h5py(dataset, rows)
 
-    def every_image(self) -> Iterator[Encoded]:
+    def every_image(self) -> Iterator[bytes]:
         """Camera by camera."""
         return (image for camera in self._robot.cameras for image in self.images(camera))
 
@@ -125,7 +125,7 @@ class Recording:
             return shape
         spread = range(0, self.frame_count, -(-self.frame_count // _SHAPE_SAMPLES))
         for rows in (spread, None):
-            layouts = (probe(bytes(image), camera.is_depth) for image in self.images(camera, rows))
+            layouts = (probe(image, camera.is_depth) for image in self.images(camera, rows))
             if shapes := Counter(found.shape for found in layouts if found):
                 return shapes.most_common(1)[0][0]
         return None

@@ -15,7 +15,7 @@ import ray
 from ray._private.accelerators import tpu
 
 from robomind_assets.errors import MachineError, RobomindError
-from robomind_assets_tests.support import BIN, small_tree, wait_for
+from robomind_assets_tests.support import BIN, small_tree, uploads, wait_for
 from robomind_assets_tests.workers.misbehaving import act
 from robomind_assets_tests.workers.pools import descendants, is_alive, leaving_no_process, pool
 
@@ -118,9 +118,7 @@ def test_its_death_ends_the_run_in_one_line(victim, tree, warehouse):
     command = [BIN / "robomind", "ingest", "--input", tree, "--warehouse", warehouse]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*command, "--concurrency", "1"], **pipes) as run:
-        family = wait_for(
-            lambda: list(warehouse.glob("*/*/_staging/*/*.blob")) and descendants(run.pid)
-        )
+        family = wait_for(lambda: uploads(warehouse) and descendants(run.pid))
         folder = folder_of(family)
         named(victim, family).kill()
         output, errors = run.communicate(timeout=30)

@@ -35,7 +35,7 @@ def check_images(order: ImageOrder) -> tuple[str | None, list[str]]:
         try:
             for at, image in enumerate(digest.passing(order.images.of_camera(camera))):
                 if order.is_decoded[at]:
-                    is_bad[numbers[at]] = not _decodes(bytes(image), camera, order)
+                    is_bad[numbers[at]] = not _decodes(image, camera, order)
         except ImageError as error:
             damage.append(f"{error}; repair it with `ingest --replace`")
         if spans := [f"{span.start}:{span.stop}" for span in spans_where(is_bad, Quality.INVALID)]:
@@ -75,6 +75,6 @@ def first_difference(stored: tuple[SourceFile, Vectors, EpisodeImages]) -> str:
         for camera in images.robot.cameras:
             pairs = zip(images.of_camera(camera), recording.images(camera), strict=True)
             for frame, (image, original) in enumerate(pairs):
-                if image != bytes(original):
+                if image != original:
                     return f"frame {frame}, {camera.column}"
     return "in the bits of a NaN or a zero"

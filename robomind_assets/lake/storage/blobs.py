@@ -12,7 +12,6 @@ import numpy as np
 from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
-from robomind_assets.contract.images import Encoded
 from robomind_assets.errors import ImageError
 from robomind_assets.lake.storage.store import Store, Upload
 from robomind_assets.lake.storage.uploads import Destination, NewFile
@@ -31,13 +30,13 @@ _BATCH_BUFFERS = 1000
 
 
 def write_blob_file(
-    upload: Upload, destination: Destination, column: str, values: Iterable[Encoded | int]
+    upload: Upload, destination: Destination, column: str, values: Iterable[bytes | int]
 ) -> NewFile:
     """A value can also be NULL or UNCHANGED."""
     lengths: list[int] = []
 
-    def batches() -> Iterator[list[Encoded]]:
-        batch: list[Encoded] = []
+    def batches() -> Iterator[list[bytes]]:
+        batch: list[bytes] = []
         size, magic_crc, overhead = 0, crc32(_MAGIC), len(_MAGIC) + _TRAILER.size
         for value in values:
             if isinstance(value, int):

@@ -70,7 +70,7 @@ class PaimonTable:
 
     def snapshot_id(self) -> int:
         """0 if there is none. A writer that was killed may have left the hint behind."""
-        with suppress(FileNotFoundError, ValueError):
+        with suppress(OSError, ValueError):
             hint = int(self.store.get(f"{self.folder}/snapshot/LATEST"))
             exists = [self.store.exists(self._snapshot_path(at)) for at in (hint, hint + 1)]
             if exists == [True, False]:
