@@ -1,5 +1,6 @@
 """Whole ingest commands, beside pypaimon's importer and `cp`."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -48,8 +49,9 @@ def _seconds(
             "empty": [EMPTY_ASSETS if part == DEFINITIONS else part for part in MAIN_JOB],
             "robomind": (BIN / "robomind", "ingest"),
         }[program]
+        os.sync()  # Or the disk would still be discarding what the last contender wrote.
         (chill if is_cold else warm)(source)
-        touch_memory(places.memory, gigabytes(source))
+        touch_memory(places.memory, gigabytes(source) * (2 if is_cold else 1))
         return run(command, job_settings(home, source, warehouse, mode) | {"HOME": home}).seconds
 
 

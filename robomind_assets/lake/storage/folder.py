@@ -103,6 +103,8 @@ class FolderStore:
             # Only now, so that the disk has worked on one file while the next was made.
             for descriptor in descriptors:
                 os.fsync(descriptor)
+                if os.fstat(descriptor).st_size >= _WRITEBACK_BYTES:
+                    _release_pages(descriptor)
             for folder in folders:
                 _sync_folder(folder)
 
@@ -134,11 +136,19 @@ def _stream(descriptor: int, batches: Iterable[Buffers]) -> int:
         while written < length:
             written += os.write(descriptor, b"".join(batch)[written:])
         size += length
-        if size - flushed >= _WRITEBACK_BYTES and hasattr(os, "posix_fadvise"):
-            # This starts writing them out, and does not wait.
-            os.posix_fadvise(descriptor, flushed, size - flushed, os.POSIX_FADV_DONTNEED)
+        if size - flushed >= _WRITEBACK_BYTES:
+            _release_pages(descriptor)
             flushed = size
     return size
+
+
+def _release_pages(descriptor: int) -> None:
+    """Start writing a file out without waiting, and free the pages that already are.
+
+    Terabytes would otherwise push all else out of the page cache, and fresh pages are slow.
+    """
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _sync_folder(folder: Path) -> None:
