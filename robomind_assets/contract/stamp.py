@@ -26,8 +26,8 @@ class Stamp(NamedTuple):
         return self[:2] == other[:2] and self != MISSING
 
     def age(self, now: float) -> float:
-        """Seconds since the last write. An archive can give a file an mtime in the future."""
-        return now - min(self.modified_ns, self.changed_ns) / 1e9
+        """Seconds since it last changed here. Its mtime is whatever `tar` or `rsync` set."""
+        return now - self.changed_ns / 1e9
 
 
 MISSING = Stamp(0, 0, 0)

@@ -62,6 +62,12 @@ def read_episodes(table: Table, with_deleted: bool = False) -> list[Episode]:
     return sorted(episodes, key=lambda episode: episode.episode_index)
 
 
+def read_flagged_episodes(table: Table) -> Iterator[Episode]:
+    for block in table.blocks:
+        if (is_flagged := table.read_block(block, ["quality_status"])[0].to_numpy() != 0).any():
+            yield from parse_episodes(table.read_block(block, EPISODE_COLUMNS).filter(is_flagged))
+
+
 def parse_episodes(rows: pa.Table) -> Iterator[Episode]:
     for batch in rows.to_batches(1024):
         for row in batch.to_pylist():

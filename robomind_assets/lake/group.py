@@ -25,6 +25,7 @@ class TableGroup:
                 f"{database!r} cannot name a database. Use letters, digits, '_' and '-'."
             )
         self.warehouse, self.database, self.robot = self.store.location, database, robot
+        self.location = f"{self.warehouse}/{database}.db"
         self.schemas = schemas(robot)
         self.raw = {
             role: PaimonTable(self.store, f"{database}.{robot.name}__{role}") for role in ROLES

@@ -11,20 +11,21 @@ from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.ingest.intake import admit
 from robomind_assets.ingest.transfer import transfer
 from robomind_assets.ingest.withdrawal import awaiting_frames
-from robomind_assets.lake.publish.actions import backfill_action, episodes_with_stale_action
+from robomind_assets.lake.publish.actions import backfill_action
 from robomind_assets.lake.publish.info import publish
-from robomind_assets.lake.publish.statistics import compute_statistics, statistics_row
-from robomind_assets.lake.publish.tags import newest_sound_version
+from robomind_assets.lake.publish.statistics import refresh_statistics
 from robomind_assets.lake.table import Table
 from robomind_assets.lake.version import list_versions
-from robomind_assets.lake.write.changes import Change, Overwrite
-from robomind_assets.pipeline import cards
+from robomind_assets.lake.write.changes import Change
 from robomind_assets.pipeline.columns import column_metadata
 from robomind_assets.pipeline.executor import FileExecutor
 from robomind_assets.pipeline.io_manager import PaimonIOManager, Writes
-from robomind_assets.pipeline.partition_bar import marking_partitions
+from robomind_assets.pipeline.mistakes import explains_mistakes
 from robomind_assets.pipeline.partitions import FILES, Selection
 from robomind_assets.pipeline.settings import Release, Source
+
+Picked = dg.ResourceParam[Selection]
+Warehouse = dg.ResourceParam[PaimonIOManager]
 
 
 def _table_asset(per_file: bool) -> Callable[[Callable[..., Writes]], dg.AssetsDefinition]:
@@ -41,7 +42,7 @@ def _table_asset(per_file: bool) -> Callable[[Callable[..., Writes]], dg.AssetsD
                 group_name=AGILEX.name,
                 metadata=column_metadata(function.__name__),
                 **options,
-            )(function)
+            )(explains_mistakes(function))
 
     return define
 
@@ -50,55 +51,57 @@ def _table_asset(per_file: bool) -> Callable[[Callable[..., Writes]], dg.AssetsD
 def episode(
     context: dg.AssetExecutionContext,
     source: Source,
+    selection: Picked,
     executor: FileExecutor,
-    warehouse: dg.ResourceParam[PaimonIOManager],
+    release: Release,
+    warehouse: Warehouse,
 ) -> Writes:
     """One row for each recording. Validates new files, sets copies aside and allocates indices.
 
     Pick the partition `new` for every file that is not in the table yet.
     """
-    selection = Selection(context)
-    delivery = source.deliver(may_be_empty=warehouse.group.has_episodes())
-    selection.register((file.source_key for file in delivery.files), delivery.root)
-    delivery = replace(
-        delivery, files=[file for file in delivery.files if file.source_key in selection]
-    )
-
-    writer = warehouse.writer
-    workers = executor.workers([str(delivery.root), writer.group.warehouse], context.log)
-    return Writes(marking_partitions(context, writer.ledger, admit(writer, workers, delivery)))
+    if release.is_done(context):
+        return Writes([])
+    group = warehouse.group
+    delivery = source.deliver(may_be_empty=group.has_episodes())
+    selection.check((file.source_key for file in delivery.files), delivery.root)
+    delivery = replace(delivery, files=[f for f in delivery.files if f.source_key in selection])
+    workers = executor.workers([str(delivery.root), group.warehouse], context.log)
+    return Writes(admit(warehouse.writer, workers, delivery))
 
 
 @_table_asset(per_file=True)
 def frame(
     context: dg.AssetExecutionContext,
     episode: Table,
+    selection: Picked,
     executor: FileExecutor,
-    warehouse: dg.ResourceParam[PaimonIOManager],
+    release: Release,
+    warehouse: Warehouse,
 ) -> Writes:
     """One row for each timestep: joint arrays, and the six images with their bytes untouched."""
-    writer, selection = warehouse.writer, Selection(context)
+    if release.is_done(context):
+        return Writes([])
+    writer = warehouse.writer
     records = [r for r in awaiting_frames(episode, writer.ledger) if r.source_key in selection]
     inputs = [str(record.input_root) for record in records[:1]]
     workers = executor.workers([*inputs, writer.group.warehouse], context.log)
-    return Writes(marking_partitions(context, writer.ledger, transfer(writer, workers, records)))
+    return Writes(transfer(writer, workers, records))
 
 
 @_table_asset(per_file=True)
 def canonical_action(
     context: dg.AssetExecutionContext,
     frame: Table,
-    warehouse: dg.ResourceParam[PaimonIOManager],
+    selection: Picked,
+    release: Release,
+    warehouse: Warehouse,
 ) -> Writes:
     """The frame table's `action`: the master joints, left then right, as float32.
 
     It is filled wherever it is missing or out of date, whichever partitions are picked.
     """
-    robot = warehouse.group.robot
-    filled = episodes_with_stale_action(robot, frame)
-    return Writes(
-        marking_partitions(context, warehouse.writer.ledger, backfill_action(robot, frame), filled)
-    )
+    return Writes([] if release.is_done(context) else backfill_action(warehouse.group.robot, frame))
 
 
 @_table_asset(per_file=False)
@@ -107,17 +110,13 @@ def stat(
     episode: Table,
     canonical_action: Table,
     release: Release,
-    warehouse: dg.ResourceParam[PaimonIOManager],
+    warehouse: Warehouse,
 ) -> Writes:
     """Action moments over the train split, and ACT's normalization over its successful episodes."""
-    tag = release.tag(warehouse.writer)
-    if tag is None:
-        context.log.info("The statistics of the newest version still hold.")
-        return Writes([])
-    robot, previous = warehouse.group.robot, newest_sound_version(warehouse.group)
-    stats = compute_statistics(robot, episode, canonical_action)
-    context.add_output_metadata(cards.statistics_card(robot, stats, previous))
-    return Writes([Overwrite("stat", statistics_row(robot, canonical_action, tag, stats))])
+    if tag := release.tag(warehouse.writer):
+        return Writes(refresh_statistics(warehouse.group, episode, canonical_action, tag))
+    context.log.info("There is nothing to publish, so the statistics stay as they are.")
+    return Writes([])
 
 
 @_table_asset(per_file=False)
@@ -127,7 +126,7 @@ def info(
     canonical_action: Table,
     stat: Table,
     release: Release,
-    warehouse: dg.ResourceParam[PaimonIOManager],
+    warehouse: Warehouse,
 ) -> Writes:
     """The group's description. Materializing it validates the tables and publishes a version."""
     writer = warehouse.writer
@@ -138,9 +137,7 @@ def info(
             yield from publish(episode, canonical_action, stat, writer, tag)
         newest = next(list_versions(writer.group))
         context.log.info(f"Published {tag}." if tag else f"Nothing new since {newest.tag}.")
-        # No one can look at a card on an instance that ends with the run.
-        card = {} if context.instance.is_ephemeral else cards.dataset_card(newest, writer.ledger)
-        context.add_asset_metadata({"tag": newest.tag, "published": bool(tag), **card})
+        context.add_asset_metadata({"tag": newest.tag, "published": bool(tag)})
 
     return Writes(changes())
 

@@ -14,6 +14,7 @@ from robomind_assets.contract.robot import Robot
 from robomind_assets.errors import name_some
 from robomind_assets.lake.version import Version
 from robomind_assets.lake.write.ledger import Ledger
+from robomind_assets.pipeline.mistakes import in_ui_terms
 
 _LISTED = 25
 _TASKS_LISTED = 200
@@ -51,10 +52,13 @@ def dataset_card(version: Version, ledger: Ledger) -> dict[str, Any]:
     }
     sections = [
         f"## {_as_text(version.tag)}",
-        f"{version.info['total_episodes']:,} episodes, {version.info['total_frames']:,} frames",
+        f"{version.info['total_episodes']:,} episodes and {version.info['total_frames']:,} frames, "
+        f"in {_as_text(version.tables['info'].store.location)}",
         f"![Sample frames](data:image/jpeg;base64,{encoded})",
         markdown_table(["by", "count"], ((by, _listed(counts)) for by, counts in facets.items())),
-        markdown_table(["rejected file", "reason"], ((r.source_key, r.reason) for r in rejected)),
+        markdown_table(
+            ["rejected file", "reason"], ((r.source_key, in_ui_terms(r.reason)) for r in rejected)
+        ),
     ]
     return {
         "card": dg.MetadataValue.md("\n\n".join(filter(None, sections))),

@@ -7,8 +7,11 @@ from pydantic import Field
 
 from robomind_assets.analysis import diagnose, scan_episodes
 from robomind_assets.analysis.report import render_report
+from robomind_assets.errors import SettingError
+from robomind_assets.lake.version import open_version
 from robomind_assets.pipeline.cards import markdown_table
 from robomind_assets.pipeline.io_manager import PaimonIOManager
+from robomind_assets.pipeline.mistakes import explains_mistakes
 
 
 class DiagnosisConfig(dg.Config):
@@ -19,21 +22,33 @@ class DiagnosisConfig(dg.Config):
 
 
 @dg.op
+@explains_mistakes
 def write_report(
     context: dg.OpExecutionContext,
     config: DiagnosisConfig,
     warehouse: dg.ResourceParam[PaimonIOManager],
 ) -> None:
     group = warehouse.group
-    diagnosis = diagnose(scan_episodes(group.warehouse, config.tag or None, group.database))
+    tag = open_version(group.warehouse, config.tag or None, group.database).tag
+    diagnosis = diagnose(scan_episodes(group.warehouse, tag, group.database))
     usual = Path(context.instance.storage_directory(), context.run.run_id, "diagnostics.html")
-    report = Path(config.report or usual).expanduser()
-    report.parent.mkdir(parents=True, exist_ok=True)
-    report.write_text(render_report(diagnosis), encoding="utf-8")
+    report = Path(config.report or usual).expanduser().absolute()
+    try:
+        report.parent.mkdir(parents=True, exist_ok=True)
+        report.write_text(render_report(diagnosis), encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise SettingError(
+            f"Cannot write {report}: {error.strerror}. Change `report` in the launchpad."
+        ) from error
+    # A page that is served cannot link to a file, so the run's tags and its log give the address.
+    context.instance.add_run_tags(context.run.run_id, {"report": report.as_uri()})
+    context.log.info(f"The report on {tag} is at {report.as_uri()}")
     rows = ((f.episode.key, f"{f.score:.1f}", f.reason) for f in diagnosis.findings[:10])
     context.add_output_metadata(
         {
             "report": dg.MetadataValue.path(report),
+            "warehouse": group.warehouse,
+            "version": tag,
             "suggestions": len(diagnosis.suggestions()),
             "worst": dg.MetadataValue.md(markdown_table(["episode", "score", "why"], rows)),
         }

@@ -1,17 +1,32 @@
-"""Making Dagster's SQLite event log keep up. Every private Dagster name that we use is here."""
+"""What we need of Dagster's storage. Every private Dagster name that we use is here."""
 
 import logging
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from typing import cast
 
 import dagster as dg
-from dagster._core.events import StepMaterializationData
+from dagster._core.events import AssetObservationData, StepMaterializationData
+from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 from dagster._core.instance.utils import RUNLESS_JOB_NAME, RUNLESS_RUN_ID
-from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage, SqliteEventLogStorage
+from dagster._core.storage.event_log import (
+    ConsolidatedSqliteEventLogStorage,
+    SqlEventLogStorage,
+    SqliteEventLogStorage,
+)
+from dagster._core.storage.event_log.schema import DynamicPartitionsTable, SqlEventLogStorageTable
+from dagster._core.storage.tags import (
+    ASSET_PARTITION_RANGE_END_TAG,
+    ASSET_PARTITION_RANGE_START_TAG,
+    PARTITION_NAME_TAG,
+)
 
 _PER_TRANSACTION = 2000
+_PER_STATEMENT = 500
+
+Event = dg.AssetMaterialization | dg.AssetObservation
 
 
 @contextmanager
@@ -26,26 +41,28 @@ def keeping_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
         yield
 
 
-def report_materializations(
-    instance: dg.DagsterInstance, events: Sequence[dg.AssetMaterialization]
-) -> None:
-    """Like `report_runless_asset_event` for each, which on SQLite outlasts copying a small file."""
+def report_all(instance: dg.DagsterInstance, events: Sequence[Event]) -> None:
+    """Like `report_runless_asset_event` for each, which on SQLite outlasts copying a small file.
+
+    There it leaves the asset's latest event as it was, so that its page shows no single file.
+    """
     storage = instance.event_log_storage
-    if isinstance(storage, SqliteEventLogStorage | ConsolidatedSqliteEventLogStorage):
-        # Each asset's last event goes the usual way, which also updates that asset's summary row.
-        last = {event.asset_key: event for event in events}
-        earlier = [event for event in events if event is not last[event.asset_key]]
-        for at in range(0, len(earlier), _PER_TRANSACTION):
-            with storage.index_transaction() as connection:
-                for event in earlier[at : at + _PER_TRANSACTION]:
-                    connection.execute(storage.prepare_insert_event(_log_entry(event)))
-        events = list(last.values())
-    for event in events:
-        instance.report_runless_asset_event(event)
+    if not isinstance(storage, SqliteEventLogStorage | ConsolidatedSqliteEventLogStorage):
+        for event in events:
+            instance.report_runless_asset_event(event)
+        return
+    for at in range(0, len(events), _PER_TRANSACTION):
+        with storage.index_transaction() as connection:
+            for event in events[at : at + _PER_TRANSACTION]:
+                connection.execute(storage.prepare_insert_event(_log_entry(event)))
 
 
-def _log_entry(event: dg.AssetMaterialization) -> dg.EventLogEntry:
-    kind = dg.DagsterEventType.ASSET_MATERIALIZATION.value
+def _log_entry(event: Event) -> dg.EventLogEntry:
+    data: StepMaterializationData | AssetObservationData
+    if isinstance(event, dg.AssetObservation):
+        kind, data = dg.DagsterEventType.ASSET_OBSERVATION, AssetObservationData(event)
+    else:
+        kind, data = dg.DagsterEventType.ASSET_MATERIALIZATION, StepMaterializationData(event)
     return dg.EventLogEntry(
         error_info=None,
         level=logging.INFO,
@@ -53,7 +70,86 @@ def _log_entry(event: dg.AssetMaterialization) -> dg.EventLogEntry:
         run_id=RUNLESS_RUN_ID,
         timestamp=time.time(),
         job_name=RUNLESS_JOB_NAME,
-        dagster_event=dg.DagsterEvent(
-            kind, RUNLESS_JOB_NAME, event_specific_data=StepMaterializationData(event)
-        ),
+        dagster_event=dg.DagsterEvent(kind.value, RUNLESS_JOB_NAME, event_specific_data=data),
     )
+
+
+def unmaterialize(instance: dg.DagsterInstance, asset: dg.AssetKey, keys: Collection[str]) -> None:
+    """Turn partitions grey again. Dagster can wipe only a whole asset, with all of its history.
+
+    The events stay in their runs' logs, and only leave the asset's.
+    """
+    storage, events = instance.event_log_storage, SqlEventLogStorageTable
+    if keys and isinstance(storage, SqlEventLogStorage):
+        with storage.index_transaction() as connection:
+            for some in _in_parts(keys):
+                update = events.update().where(
+                    events.c.asset_key == asset.to_string(),
+                    events.c.partition.in_(some),
+                    events.c.dagster_event_type != dg.DagsterEventType.ASSET_OBSERVATION.value,
+                )
+                connection.execute(update.values(asset_key=None, partition=None))
+        storage.wipe_asset_cached_status(asset)
+
+
+def unregister(instance: dg.DagsterInstance, name: str, keys: Collection[str]) -> None:
+    """Like `delete_dynamic_partition` for each, in one transaction."""
+    storage, table = instance.event_log_storage, DynamicPartitionsTable
+    if keys and isinstance(storage, SqlEventLogStorage):
+        with storage.index_transaction() as connection:
+            for some in _in_parts(keys):
+                is_ours = table.c.partitions_def_name == name
+                connection.execute(table.delete().where(is_ours, table.c.partition.in_(some)))
+
+
+def _in_parts(keys: Collection[str]) -> Iterator[list[str]]:
+    listed = list(keys)
+    return (listed[at : at + _PER_STATEMENT] for at in range(0, len(listed), _PER_STATEMENT))
+
+
+def observed_reasons(instance: dg.DagsterInstance, asset: str) -> dict[str | None, object]:
+    """Partition -> the `reason` of its latest observation."""
+    reasons, cursor, has_more = {}, None, True
+    while has_more:
+        records, cursor, has_more = instance.fetch_observations(
+            dg.AssetKey(asset), _PER_TRANSACTION, cursor, ascending=True
+        )
+        for seen in filter(None, (record.asset_observation for record in records)):
+            reasons[seen.partition] = getattr(seen.metadata.get("reason"), "value", None)
+    return reasons
+
+
+def latest_evaluations(
+    instance: dg.DagsterInstance, keys: Sequence[dg.AssetCheckKey]
+) -> dict[dg.AssetCheckKey, tuple[dg.AssetCheckEvaluation, float]]:
+    """With their times. A check whose last execution was skipped or cut short has none."""
+    executions = instance.event_log_storage.get_latest_asset_check_execution_by_key(keys)
+    return {
+        key: (execution.evaluation, execution.event.timestamp)
+        for key, execution in executions.items()
+        if execution.event and isinstance(execution.evaluation, dg.AssetCheckEvaluation)
+    }
+
+
+def newest_event_id(instance: dg.DagsterInstance) -> int | None:
+    """It changes with any event about an asset or a run."""
+    return instance.event_log_storage.get_maximum_record_id()
+
+
+def partition_range(
+    instance: dg.DagsterInstance, run: dg.DagsterRun, default: str
+) -> dg.PartitionKeyRange:
+    """A run that has none is given the default: its steps read these very tags, or would fail."""
+    tags = cast(dict[str, str], run.tags)
+    if ASSET_PARTITION_RANGE_START_TAG in tags:
+        ends = ASSET_PARTITION_RANGE_START_TAG, ASSET_PARTITION_RANGE_END_TAG
+        return dg.PartitionKeyRange(*(tags[end] for end in ends))
+    if PARTITION_NAME_TAG not in tags:
+        tags[PARTITION_NAME_TAG] = default
+        instance.add_run_tags(run.run_id, {PARTITION_NAME_TAG: default})
+    return dg.PartitionKeyRange(tags[PARTITION_NAME_TAG], tags[PARTITION_NAME_TAG])
+
+
+def has_backfill_under_way(instance: dg.DagsterInstance) -> bool:
+    under_way = BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED])
+    return bool(instance.get_backfills_count(under_way))

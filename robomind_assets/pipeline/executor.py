@@ -48,18 +48,16 @@ class FileExecutor(dg.ConfigurableResource["FileExecutor"]):
     def _kind(self) -> str:
         return (self.kind or os.environ.get("ROBOMIND_EXECUTOR") or "ray").strip().lower()
 
-    def setup_for_execution(self, context: dg.InitResourceContext) -> None:
-        if self._kind not in ("ray", "local"):
-            raise SettingError(f"There is no executor {self._kind!r}. Choose ray or local.")
-        if self.concurrency < 0 or self.file_timeout < 1:
-            raise SettingError("The concurrency and the file timeout must be positive.")
-
     def teardown_after_execution(self, context: dg.InitResourceContext) -> None:
         if self._workers:
             self._workers.__exit__()
 
     def workers(self, folders: Sequence[str], log: logging.Logger) -> Workers:
         """The run's workers. A cluster's nodes have to see the first caller's `folders`."""
+        if self._kind not in ("ray", "local"):
+            raise SettingError(f"There is no executor {self._kind!r}. Choose ray or local.")
+        if self.concurrency < 0 or self.file_timeout < 1:
+            raise SettingError("The concurrency and the file timeout must be positive.")
         progress = tqdm if self.progress_bar else partial(_logged_progress, log)
         if self._workers is None:
             self._workers = Workers(partial(self._backend, folders), self.file_timeout, progress)

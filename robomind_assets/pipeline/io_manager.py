@@ -1,5 +1,6 @@
 """The IO manager: assets return changes and receive tables, and only this commits."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,15 +10,23 @@ import dagster as dg
 from pydantic import Field, PrivateAttr
 
 from robomind_assets.contract.defaults import DATABASE
-from robomind_assets.contract.tables import Role
-from robomind_assets.errors import SettingError
+from robomind_assets.errors import RobomindError, SettingError, printable
 from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.publish.tags import is_published
 from robomind_assets.lake.table import Table
-from robomind_assets.lake.write.changes import Change
+from robomind_assets.lake.write.changes import Change, entry_of
 from robomind_assets.lake.write.session import open_writer
 from robomind_assets.lake.write.writer import Writer
-from robomind_assets.pipeline.columns import TABLE_OF_ASSET, table_schema
+from robomind_assets.pipeline import environment
+from robomind_assets.pipeline.columns import TABLE_OF_ASSET
 from robomind_assets.pipeline.event_log import keeping_open
+from robomind_assets.pipeline.liveness import showing_life
+from robomind_assets.pipeline.mirror import mirror
+from robomind_assets.pipeline.mistakes import explaining_mistakes, in_ui_terms
+from robomind_assets.pipeline.pages import page_of
+from robomind_assets.source.discovery import discover, input_root
+
+RUN_OWNER = "Dagster run"
 
 
 @dataclass(frozen=True)
@@ -42,52 +51,92 @@ class PaimonIOManager(dg.ConfigurableIOManager):
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["PaimonIOManager"]:
+        instance, run = context.instance, context.run
         with ExitStack() as stack:
-            if context.instance and context.run:
-                stack.enter_context(keeping_open(context.instance, context.run.run_id))
             self._context, self._stack = context, stack
+            if instance and run and self._is_watched:
+                stack.enter_context(showing_life(instance, run.run_id))
+                stack.enter_context(keeping_open(instance, run.run_id))
             yield self
+            if instance and self._writer and self._is_watched:
+                self._mirror(instance, self._writer)
 
     @property
-    def folder(self) -> str:
-        return self.path or os.environ.get("ROBOMIND_WAREHOUSE", "")
+    def _is_watched(self) -> bool:
+        """No one can look at an instance that ends with the run."""
+        return bool(self._context.instance and not self._context.instance.is_ephemeral)
+
+    @property
+    def _log(self) -> logging.Logger:
+        assert self._context.log
+        return self._context.log
 
     @property
     def group(self) -> TableGroup:
         """For reading: it takes no lock and creates nothing."""
-        if not self.folder:
+        if self._writer:
+            return self._writer.group
+        if not (folder := self.path or os.environ.get(environment.WAREHOUSE)):
             raise SettingError(
-                "No warehouse is set. Set ROBOMIND_WAREHOUSE, or `path` in the launchpad."
+                f"No warehouse is set. Set {environment.WAREHOUSE}, or the launchpad's "
+                "`warehouse.path`."
             )
-        return TableGroup(self.folder, self.database)
+        return TableGroup(folder, self.database)
 
     @property
     def writer(self) -> Writer:
         if self._writer is None:
-            run, log = self._context.run, self._context.log
-            assert run
-            assert log
-            opening = open_writer(self.group, f"Dagster run {run.run_id}", log.warning)
-            self._writer = self._stack.enter_context(opening)
+            assert self._context.run
+            owner, group = f"{RUN_OWNER} {self._context.run.run_id}", self.group
+            self._log.info(printable(f"The warehouse is {group.warehouse}."))
+            self._writer = self._stack.enter_context(open_writer(group, owner, self._log.warning))
         return self._writer
 
-    def latest(self, role: Role) -> Table:
-        """Under the lock, so that it is still the latest when a change is derived from it."""
-        if self._writer is None:
-            self.group.require(role)  # Only an ingest may create a warehouse.
-        return self.writer.group.latest(role)
-
     def load_input(self, context: dg.InputContext) -> Table:
-        return self.latest(TABLE_OF_ASSET[context.asset_key.path[-1]])
+        """Under the lock, so that it is still the latest when a change is derived from it."""
+        role = TABLE_OF_ASSET[context.asset_key.path[-1]]
+        with explaining_mistakes(context.log):
+            self.group.require(role)  # Only an ingest may create a warehouse.
+            return self.writer.group.latest(role)
 
     def handle_output(self, context: dg.OutputContext, obj: Writes) -> None:
-        self.writer.apply(obj.changes)
-        table = self.latest(TABLE_OF_ASSET[context.asset_key.path[-1]])
-        context.add_output_metadata(
-            {
-                "dagster/table_name": table.name,
-                "dagster/row_count": table.row_count,
-                "dagster/column_schema": table_schema(context.asset_key.path[-1], table.schema),
-                "snapshot_id": table.snapshot_id or 0,
-            }
-        )
+        with explaining_mistakes(context.log):
+            writer = self.writer
+            writer.apply(self._announcing(obj.changes))
+            asset = context.asset_key.path[-1]
+            if self._is_watched and (page := page_of(asset, writer.group, writer.ledger)):
+                context.add_output_metadata(page.metadata())
+
+    def _announcing(self, changes: Iterable[Change]) -> Iterator[Change]:
+        """Logs each rejection that is news, once it is in the ledger."""
+        known = self.writer.ledger.set_aside
+        for change in changes:
+            news = [
+                file
+                for file in entry_of(change).set_aside
+                if file.status == "rejected"
+                and (file.path not in known or known[file.path].reason != file.reason)
+            ]
+            yield change
+            for file in news:
+                retry = "" if file.is_final else " The next run tries it again."
+                line = f"Rejected {file.source_key}: {file.reason}.{retry}"
+                self._log.warning(in_ui_terms(line) if self._is_watched else printable(line))
+
+    def _mirror(self, instance: dg.DagsterInstance, writer: Writer) -> None:
+        """Now, and not at the sensor's next tick. The pages are of the configured warehouse."""
+        try:
+            if not is_published(writer.group):
+                self._log.warning(
+                    "The tables hold changes that no version has. "
+                    "Launch the job ingest_and_publish for `new`, or the job publish."
+                )
+            configured, folder = (
+                os.environ.get(environment.WAREHOUSE),
+                os.environ.get(environment.INPUT),
+            )
+            if not configured or TableGroup(configured).location == writer.group.location:
+                files = discover(input_root(folder)) if folder else []
+                mirror(instance, writer.group, writer.ledger, files, is_being_written=False)
+        except RobomindError as error:
+            self._log.warning(f"The asset pages are not up to date. {in_ui_terms(error)}")

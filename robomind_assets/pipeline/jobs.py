@@ -7,6 +7,7 @@ import dagster as dg
 from robomind_assets.pipeline.assets import ASSETS
 from robomind_assets.pipeline.executor import FileExecutor
 from robomind_assets.pipeline.io_manager import PaimonIOManager
+from robomind_assets.pipeline.partitions import selection
 from robomind_assets.pipeline.settings import Release, Source
 
 ingest_and_publish = dg.define_asset_job(
@@ -15,11 +16,18 @@ ingest_and_publish = dg.define_asset_job(
     description="Ingest the picked files (`new` for all that are pending) and publish a version.",
 )
 
+publish = dg.define_asset_job(
+    "publish",
+    ["stat", "info"],
+    description="Publish the tables as they are, with their edits. No source file is needed.",
+)
+
 
 def resources() -> dict[str, Any]:
     # Only a resource that is configured at launch is one object to everything that depends on it.
     warehouse = PaimonIOManager.configure_at_launch()
     return {
+        "selection": selection,
         "source": Source(),
         "warehouse": warehouse,
         "executor": FileExecutor(),

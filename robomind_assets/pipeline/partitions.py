@@ -1,7 +1,7 @@
 """One partition for each HDF5 file, and `new` for every file that is not in the tables yet."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -9,60 +9,89 @@ from urllib.parse import quote
 import dagster as dg
 
 from robomind_assets.errors import SettingError
-from robomind_assets.source.discovery import is_recording
+from robomind_assets.pipeline.event_log import partition_range
+from robomind_assets.source.discovery import FILE_NAME
 
 NEW = "new"
 NAME = "hdf5_file"
 # What Dagster reads as a range or a list, or cannot store.
 _UNSAFE = re.compile(r"[%,|\[\]\x00-\x1f\x7f\udc80-\udcff]|\.(?=\.\.)")
+_STATUS = re.compile(r"^(REJECTED|DUPLICATE|DELETED) ")
+_USUAL_ENDING = f"/data/{FILE_NAME}"
 
 
-def partition_key(source_key: str) -> str:
-    return _UNSAFE.sub(
+def partition_key(source_key: str, status: str | None = None) -> str:
+    """The UI shows only a key's two ends, so those have to tell files apart, and bad from good."""
+    safe = _UNSAFE.sub(
         lambda found: "%2E" if found[0] == "." else quote(found[0], errors="surrogateescape"),
         source_key,
     )
+    return f"{status.upper()} {_shortened(safe)}" if status else _shortened(safe)
+
+
+def _shortened(path: str) -> str:
+    short = path.removesuffix(_USUAL_ENDING)
+    return path if short == NEW else short
+
+
+def _file_of(key: str) -> str:
+    """The same for each way of naming a file: by its whole path, or under any status."""
+    return key if key == NEW else _shortened(_STATUS.sub("", key))
 
 
 class _FilePartitions(dg.DynamicPartitionsDefinition):
     def has_partition_key(self, partition_key: str, *args: Any, **kwargs: Any) -> bool:
-        """The CLI refuses a key that is not registered, and a fresh instance has none."""
-        return (
-            partition_key == NEW
-            or is_recording(partition_key.rpartition("/")[2])
-            or super().has_partition_key(partition_key, *args, **kwargs)
-        )
+        """A fresh instance has none registered. The run refuses a key that has no file."""
+        return True
+
+    def get_partition_keys_in_range(self, span: dg.PartitionKeyRange) -> Sequence[str]:
+        """A file's key changes with its status, and a run can be re-executed after that."""
+        if span.start == span.end:
+            return [span.start]
+        keys = self.get_partition_keys()
+        places = {_file_of(key): at for at, key in enumerate(keys)}
+        ends = [places.get(_file_of(end)) for end in span]
+        if ends[0] is None or ends[1] is None:
+            if span.start == NEW:  # It stands for all the others.
+                return [NEW]
+            raise dg.DagsterInvalidInvocationError(
+                f"There is no range from {span.start} to {span.end}. Pick `{NEW}`, or files that "
+                "are in the partition list."
+            )
+        return keys[min(ends[0], ends[1]) : max(ends[0], ends[1]) + 1]
 
 
 FILES = _FilePartitions(name=NAME)
 
 
-def unregistered(instance: dg.DagsterInstance, keys: Iterable[str]) -> list[str]:
-    known = set(instance.get_dynamic_partitions(NAME))
-    return [key for key in dict.fromkeys((NEW, *keys)) if key not in known]
+@dg.resource(description="The run's partitions. A run that is launched with none takes `new`.")
+def selection(context: dg.InitResourceContext) -> "Selection":
+    assert context.instance
+    if context.run is None:
+        return Selection(context.instance, [NEW])
+    with dg.partition_loading_context(dynamic_partitions_store=context.instance):
+        span = partition_range(context.instance, context.run, default=NEW)
+        return Selection(context.instance, FILES.get_partition_keys_in_range(span))
 
 
 class Selection:
-    """The files that a run's partitions stand for."""
+    """The files that some partitions stand for."""
 
-    def __init__(self, context: dg.AssetExecutionContext) -> None:
-        self._instance = context.instance
-        span = context.partition_key_range
-        self.keys = {span.start} if span.start == span.end else set(context.partition_keys)
+    def __init__(self, instance: dg.DagsterInstance, keys: Iterable[str]) -> None:
+        self._instance, self._files = instance, set(map(_file_of, keys))
 
-    def register(self, source_keys: Iterable[str], root: Path) -> None:
-        """Give each file that was found a partition, and refuse a picked key that never had one.
+    def check(self, source_keys: Iterable[str], root: Path) -> None:
+        """Refuse a picked key that never had a file.
 
         A registered file that has gone is no error, or it would hold up a whole backfill.
         """
-        found = [partition_key(key) for key in source_keys]
-        for key in self.keys - {NEW, *found}:
-            if not self._instance.has_dynamic_partition(NAME, key):
-                raise SettingError(
-                    f"There is no file {key} below {root}. Give its path from there, or `{NEW}`."
-                )
-        if not self._instance.is_ephemeral and (keys := unregistered(self._instance, found)):
-            self._instance.add_dynamic_partitions(NAME, keys)
+        if NEW in self._files:
+            return
+        missing = self._files - {_file_of(partition_key(key)) for key in source_keys}
+        for key in missing - set(map(_file_of, self._instance.get_dynamic_partitions(NAME))):
+            raise SettingError(
+                f"There is no file {key} below {root}. Give its path from there, or `{NEW}`."
+            )
 
     def __contains__(self, source_key: str) -> bool:
-        return NEW in self.keys or partition_key(source_key) in self.keys
+        return NEW in self._files or _file_of(partition_key(source_key)) in self._files

@@ -11,13 +11,14 @@ import dagster as dg
 
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.tables import ROLES
-from robomind_assets.errors import RobomindError, SettingError, causes
+from robomind_assets.errors import SettingError
 from robomind_assets.ingest.summary import holdings
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.publish.tags import check_tag
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.pipeline import jobs
 from robomind_assets.pipeline.assets import ASSETS
+from robomind_assets.pipeline.mistakes import Mistake
 from robomind_assets.pipeline.partitions import NEW
 from robomind_assets.source.discovery import input_root
 
@@ -107,10 +108,8 @@ def _execute(assets: Sequence[str], config: dict[str, Any]) -> dg.ExecuteInProce
             )
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
-        except dg.DagsterError as wrapped:
-            if cause := next((c for c in causes(wrapped) if isinstance(c, RobomindError)), None):
-                raise cause from cause.__cause__
-            raise
+        except Mistake as mistake:
+            raise mistake.error from mistake.error.__cause__
 
 
 @dg.logger

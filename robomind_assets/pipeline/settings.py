@@ -3,6 +3,7 @@
 import os
 import time
 from pathlib import Path
+from typing import Literal
 
 import dagster as dg
 from pydantic import Field
@@ -11,6 +12,7 @@ from robomind_assets.errors import PublicationError, SettingError, name_some
 from robomind_assets.ingest.intake import Delivery
 from robomind_assets.lake.publish.tags import choose_tag
 from robomind_assets.lake.write.writer import Writer
+from robomind_assets.pipeline.environment import INPUT
 from robomind_assets.pipeline.io_manager import PaimonIOManager
 from robomind_assets.source.discovery import FILE_NAME, discover, input_root
 from robomind_assets.source.instructions import Instructions
@@ -27,20 +29,20 @@ class Source(dg.ConfigurableResource["Source"]):
         "If empty, $ROBOMIND_INSTRUCTIONS.",
     )
     replace: list[str] = Field(
-        default=[], description="Source keys of changed or rejected files to take anew."
+        default=[], description="Episodes to repair and files to take anew, by key or source key."
     )
     min_age_seconds: int = Field(
         default=0,
-        description="Leave files that were written more recently than this for a later run.",
+        description="Leave files that changed more recently than this for a later run.",
     )
 
     @property
     def folder(self) -> str:
-        return self.input or os.environ.get("ROBOMIND_INPUT", "")
+        return self.input or os.environ.get(INPUT, "")
 
     def root(self) -> Path:
         if not self.folder:
-            raise SettingError("No input is set. Set ROBOMIND_INPUT, or `input` in the launchpad.")
+            raise SettingError(f"No input is set. Set {INPUT}, or the launchpad's `source.input`.")
         return input_root(self.folder)
 
     def deliver(self, may_be_empty: bool) -> Delivery:
@@ -73,25 +75,34 @@ class Release(dg.ConfigurableResource["Release"]):
     strict: bool = Field(
         default=False, description="Publish nothing while any file stands rejected."
     )
-    may_exist: bool = Field(
-        default=False, description="For retries: if the Tag is already published, do nothing."
+    if_taken: Literal["refuse", "skip", "number"] = Field(
+        default="refuse",
+        description="If that Tag is taken: `refuse`, `skip` the whole run (for retries), or use "
+        "the next `number`.",
     )
-
-    def setup_for_execution(self, context: dg.InitResourceContext) -> None:
-        """Resources are set up before any step, so a bad Tag is refused before any work."""
-        if self._asked:
-            choose_tag(self.warehouse.group, self._asked, self.may_exist)
-            if self.warehouse.group.exists("episode"):
-                # Again under the lock, since a writer that we wait for may take it.
-                self.tag(self.warehouse.writer)
 
     @property
     def _asked(self) -> str | None:
         return self.statistics_version or os.environ.get("ROBOMIND_STATISTICS_VERSION") or None
 
+    def is_done(self, context: dg.AssetExecutionContext) -> bool:
+        """Whether this run repeats one that published. It refuses a bad Tag before any work."""
+        if not (
+            self._asked and dg.AssetKey("stat") in context.job_def.asset_layer.selected_asset_keys
+        ):
+            return False
+        group = self.warehouse.group
+        choose_tag(group, self._asked, self.if_taken)
+        # Again under the lock, since a writer that we wait for may take it.
+        is_done = group.exists("episode") and self.tag(self.warehouse.writer) is None
+        if is_done and self.if_taken == "skip":
+            context.log.info(f"{self._asked} is already published, so this run does nothing.")
+            return True
+        return False
+
     def tag(self, writer: Writer) -> str | None:
         """None if there is nothing to publish."""
-        return choose_tag(writer.group, self._asked, self.may_exist)
+        return choose_tag(writer.group, self._asked, self.if_taken)
 
     def enforce_strictness(self, writer: Writer) -> None:
         if self.strict and (rejected := writer.ledger.listed("rejected")):

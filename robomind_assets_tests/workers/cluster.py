@@ -1,11 +1,27 @@
 """A two-node Ray cluster on loopback, for as long as stdin is open. A line there kills node two."""
 
+import os
 import socket
+import subprocess
 import sys
+from contextlib import contextmanager
 
 from ray.cluster_utils import Cluster
 
 from robomind_assets.workers.quiet_ray import quiet_node
+
+LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "disabled"}
+# Without this, Ray's client proxy sometimes crashes in gRPC as it forks.
+LOOPBACK["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+
+
+@contextmanager
+def running_cluster():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    command = [sys.executable, "-m", __name__]
+    with subprocess.Popen(command, env=os.environ | LOOPBACK, **pipes) as process:
+        process.address, process.client_address = process.stdout.readline().split()
+        yield process
 
 
 def main():

@@ -11,21 +11,15 @@ import pytest
 from robomind_assets.errors import SettingError
 from robomind_assets.workers.ray_backend import ray_backend
 from robomind_assets_tests.support import BIN, contents, ingest, small_tree, uploads, wait_for
-from robomind_assets_tests.workers import cluster as cluster_script
+from robomind_assets_tests.workers.cluster import LOOPBACK, running_cluster
 from robomind_assets_tests.workers.pools import pool
 
 pytestmark = pytest.mark.xdist_group("cluster")
-LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "disabled"}
-# Without this, Ray's client proxy sometimes crashes in gRPC as it forks.
-LOOPBACK["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    command = [sys.executable, "-m", cluster_script.__name__]
-    with subprocess.Popen(command, env=os.environ | LOOPBACK, **pipes) as process:
-        process.address, process.client_address = process.stdout.readline().split()
+    with running_cluster() as process:
         yield process
 
 

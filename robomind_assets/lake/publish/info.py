@@ -9,16 +9,16 @@ import pyarrow as pa
 from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import MEMBERS, SPLITS, Quality, Role, is_blob
 from robomind_assets.errors import PublicationError, name_some
-from robomind_assets.lake.episodes import read_episodes
-from robomind_assets.lake.publish.invariants import Invariants, statistics_are_current
+from robomind_assets.lake.episodes import episode_row_ids, read_episodes
+from robomind_assets.lake.publish import invariants
 from robomind_assets.lake.table import Table
 from robomind_assets.lake.write.changes import Change, Overwrite, Tag
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.writer import Writer
 
 _REMEDIES = {
-    "frame_counts_match": "Run `robomind ingest` to finish them, with --replace if they were done",
-    "action_is_complete": "Materialize canonical_action, or run `robomind publish`",
+    "frame_counts_match": "Give their keys to --replace",
+    "action_is_complete": "Run `robomind publish`",
     "codes_are_known": f"A split is one of {', '.join(SPLITS)} (`val` is written `eval`), "
     "and a quality status is 0, 1 or 2",
 }
@@ -28,15 +28,22 @@ def publish(
     episodes: Table, frames: Table, stat: Table, writer: Writer, tag: str
 ) -> Iterator[Change]:
     """Validate, tag the members, then write and tag `info`. The last step makes it a version."""
-    for name, offenders in Invariants(writer.group.robot, episodes, frames).broken().items():
+    live = episode_row_ids(episodes)
+    awaited = [r.key for r in writer.ledger.held() if r.state == "allocated" and r.index in live]
+    if awaited:
+        raise PublicationError(
+            f"Cannot publish {tag}: no_episode_awaits_frames does not hold for "
+            f"{name_some(awaited)}. Run `robomind ingest` to finish them."
+        )
+    for name, offenders in invariants.of(writer.group.robot, episodes, frames, ()).broken().items():
         remedy = _REMEDIES.get(name, "Correct or delete them, or run `robomind ingest`")
         raise PublicationError(
             f"Cannot publish {tag}: {name} does not hold for {name_some(offenders)}. {remedy}."
         )
-    if mismatches := statistics_are_current(episodes, frames, stat, tag):
+    if mismatches := invariants.statistics_are_current(episodes, frames, stat, tag):
         raise PublicationError(
             f"Cannot publish {tag}: the statistics are not current ({'; '.join(mismatches)}). "
-            "Materialize stat for this version, or run `robomind publish`."
+            "Run `robomind publish`."
         )
     members = dict(zip(MEMBERS, (episodes, frames, stat), strict=True))
     row = _info_row(members, writer.group.robot, writer.ledger, tag)

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -113,6 +113,12 @@ class Invariants:
             written[taken] = True
         findings.incomplete[np.searchsorted(firsts, np.flatnonzero(~written), "right") - 1] = True
         return findings
+
+
+@lru_cache(maxsize=1)
+def of(robot: Robot, episodes: Table, frames: Table, ignoring: tuple[int, ...] = ()) -> Invariants:
+    """A run's checks, its publication and the UI all ask about the same tables."""
+    return Invariants(robot, episodes, frames, ignoring)
 
 
 def statistics_are_current(

@@ -2,16 +2,20 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from robomind_assets.contract.robot import Robot
-from robomind_assets.contract.tables import ACT_EPISODE_FILTER, ACTION, STD_FLOOR, Quality, schemas
+from robomind_assets.contract.tables import ACT_EPISODE_FILTER, ACTION, STD_FLOOR, Quality
 from robomind_assets.contract.vectors import Array, side_by_side, to_matrix
 from robomind_assets.errors import PublicationError
+from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.publish.actions import backfill_action
 from robomind_assets.lake.table import Table
+from robomind_assets.lake.write.changes import Change, Overwrite
 
 
 class Moments:
@@ -99,12 +103,18 @@ def compute_statistics(robot: Robot, episodes: Table, frames: Table) -> dict[str
     }
 
 
-def statistics_row(robot: Robot, frames: Table, tag: str, stats: dict[str, Any]) -> pa.Table:
+def refresh_statistics(
+    group: TableGroup, episodes: Table, frames: Table, tag: str
+) -> Iterator[Change]:
+    """After an edit this is all that has to run, so it also brings `action` up to date."""
+    for change in backfill_action(group.robot, frames):
+        yield change
+        frames = group.latest("frame")
     row = {
         "feature": ACTION,
         "split": "train",
         "source_table": frames.name,
         "source_tag": tag,
-        "stats": json.dumps(stats),
+        "stats": json.dumps(compute_statistics(group.robot, episodes, frames)),
     }
-    return pa.Table.from_pylist([row], schemas(robot)["stat"])
+    yield Overwrite("stat", pa.Table.from_pylist([row], group.schemas["stat"]))

@@ -1,6 +1,8 @@
 """Choosing the Tag of the next version."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 
 from robomind_assets.contract.tables import ROLES
 from robomind_assets.errors import DamageError, SettingError
@@ -21,22 +23,22 @@ def check_tag(tag: str) -> None:
         )
 
 
-def choose_tag(group: TableGroup, asked: str | None, is_retry: bool = False) -> str | None:
+def choose_tag(group: TableGroup, asked: str | None, if_taken: str = "refuse") -> str | None:
     """None means that there is nothing to publish.
 
-    With `is_retry`, an `asked` Tag that is published counts as done, and one that is partly
-    applied gets a suffix.
+    With `skip`, an `asked` Tag that is published counts as done, and one that is partly applied
+    gets a suffix. With `number`, a taken Tag counts as not asked for.
     """
     taken = {tag for role in ROLES for tag in group.raw[role].tags()}
-    if asked is None:
+    if asked is None or (asked in taken and if_taken == "number"):
         return (
-            None if _is_published(group) else _next_numbered(group.robot.default_tag_prefix, taken)
+            None if is_published(group) else _next_numbered(group.robot.default_tag_prefix, taken)
         )
     check_tag(asked)
     tag, attempt = asked, 1
     while tag in taken:
         is_complete = find_version(group, tag) is not None
-        if not is_retry:
+        if if_taken == "refuse":
             state = "already published" if is_complete else "partly applied by a run that died"
             raise SettingError(
                 f"The Tag {tag!r} is {state}, and a Tag is never reused. "
@@ -49,22 +51,21 @@ def choose_tag(group: TableGroup, asked: str | None, is_retry: bool = False) -> 
     return tag
 
 
-def newest_sound_version(group: TableGroup) -> Version | None:
-    """None also if its own rows are damaged, which publishing again puts right."""
-    try:
-        newest = next(list_versions(group), None)
-        for table in (newest.tables["stat"], newest.tables["info"]) if newest else ():
-            for file in table.blocks[0].files:
-                parquet.check_bytes(table.store, file.path)
-    except DamageError:
-        return None
-    return newest
+def sound_versions(group: TableGroup) -> Iterator[Version]:
+    """Newest first, up to one whose own rows are damaged. Publishing again puts that right."""
+    with suppress(DamageError):
+        for version in list_versions(group):
+            for table in (version.tables["stat"], version.tables["info"]):
+                for file in table.blocks[0].files:
+                    parquet.check_bytes(table.store, file.path)
+            yield version
 
 
-def _is_published(group: TableGroup) -> bool:
-    newest = newest_sound_version(group)
+def is_published(group: TableGroup, newest: Version | None = None) -> bool:
+    """Whether the newest version has the tables as they are."""
+    newest = newest or next(sound_versions(group), None)
     return newest is not None and all(
-        newest.tables[role].snapshot_id == group.latest(role).snapshot_id for role in ROLES[:2]
+        newest.tables[role].snapshot_id == group.raw[role].snapshot_id() for role in ROLES[:2]
     )
 
 

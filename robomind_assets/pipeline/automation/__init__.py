@@ -1,0 +1,1 @@
+"""The schedule and the sensors. Only the sensor that launches nothing is on by default."""
