@@ -42,7 +42,7 @@ def version_history(group: TableGroup) -> Iterator[dict[str, Any]]:
                 "episodes_removed": len(went_indices - came_indices),
                 "episodes_relabelled": len(came_indices & went_indices),
                 "act_frames": act_frames - (previous.stats["act"]["count"] if previous else 0),
-                "largest_mean_shift": max(map(abs, shift)),
+                "largest_mean_shift": round(max(map(abs, shift)), 12),
             },
         }
         previous, before = version, now

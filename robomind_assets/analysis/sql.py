@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from robomind_assets.contract.defaults import DATABASE
-from robomind_assets.errors import MissingExtraError, SettingError
+from robomind_assets.errors import MissingExtraError, SettingError, WarehouseError
 
 if TYPE_CHECKING:
     import duckdb
@@ -45,6 +45,9 @@ def run_query(
         try:
             return step()
         except duckdb.Error as error:
+            # DuckDB passes on an error of our scan as text, with its traceback.
+            if ours := re.search(r"(?:Damage|Warehouse)Error: (.*)", str(error)):
+                raise WarehouseError(ours[1]) from error
             raise SettingError(f"{error}\nThe views are episode, frame, stat and info.") from error
 
     def rows() -> Iterator[tuple[Any, ...]]:

@@ -1,11 +1,11 @@
 """`robomind label`."""
 
 from dataclasses import replace
-from functools import partial
 
 import click
 
 from robomind_assets.cli import options
+from robomind_assets.errors import printable
 
 _STATUSES = ("valid", "review", "invalid")
 
@@ -66,8 +66,12 @@ def label(
 
     group = TableGroup(warehouse, database)
     group.require()  # Only an ingest may create a warehouse.
-    with open_writer(group, "robomind label", partial(click.echo, err=True)) as writer:
+    with open_writer(
+        group, "robomind label", lambda line: click.echo(printable(line), err=True)
+    ) as writer:
         counts = apply_labels(writer, labels)
+    if clear and tasks and not frames:
+        click.echo("Labels of single episodes and frames stay. Clear those by key.", err=True)
     if as_json:
         options.print_json(counts._asdict())
     else:

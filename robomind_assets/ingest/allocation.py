@@ -17,7 +17,8 @@ class Allocator:
         self._next_index = max(ledger.episodes, default=-1) + 1
         self._next_frame = max((r.first_index + r.frame_count for r in records), default=0)
         self._keys = {record.key for record in ledger.held()}
-        self._withdrawn = {r.vectors_digest: r for r in records if r.state == "withdrawn"}
+        held = {record.lineage for record in ledger.held()}
+        self._departed = {r.vectors_digest: r for r in records if r.lineage not in held}
         self._continued: set[int] = set()
 
     def allocate(
@@ -29,11 +30,11 @@ class Allocator:
     ) -> EpisodeRecord:
         """It takes the key of its `namesake`, if it has one.
 
-        It inherits the edits of one with the same arrays: one that it replaces, or one whose
-        frames never arrived.
+        It inherits the edits of one with the same arrays: one that it replaces, or one that
+        was withdrawn or replaced before.
         """
         digest, index = inspection.vectors_digest, self._next_index
-        if earlier := self._withdrawn.pop(digest, None):
+        if earlier := self._departed.pop(digest, None):
             replaces = [*replaces, earlier]
         alike = (r.lineage for r in replaces if r.vectors_digest == digest)
         lineage = next((one for one in alike if one not in self._continued), index)

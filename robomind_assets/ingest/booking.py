@@ -127,7 +127,7 @@ class Booking:
     def _entry(self, instructions: Instructions | None) -> Entry:
         ledger, known = self._ledger, self._ledger.set_aside
         now = {path: file for path, file in known.items() if path not in self._set_aside}
-        now = {path: file for path, file in now.items() if os.path.lexists(path)}
+        now = {path: file for path, file in now.items() if _stands(file)}
         now |= {path: file for path, file in self._set_aside.items() if file}
         found = self._found(now)
         if instructions:
@@ -141,10 +141,10 @@ class Booking:
         )
 
     def _found(self, set_aside: Mapping[str, SetAside]) -> dict[int, Found]:
-        """For each episode that was read, or one of whose files came, went or moved."""
+        """For each episode that was read, or one of whose files came or moved."""
         ledger, found = self._ledger, {}
         copies, copies_before = _copies(set_aside.values()), _copies(ledger.set_aside.values())
-        for index in self._records.keys() | copies.keys() | copies_before.keys():
+        for index in self._records.keys() | copies.keys():
             record, before = self._record(index), ledger.episodes.get(index)
             files = [source_of(record), *copies[index]]
             routes = {file.route for file in files}
@@ -154,8 +154,8 @@ class Booking:
             if not record.is_held:
                 continue
             one = ledger.found.get(index) or self._inherited(record)
-            if routes != routes_before:
-                one = findings.with_paths(one, files, has_moved=not routes < routes_before)
+            if routes - routes_before:  # Deleting a file unsays nothing.
+                one = findings.with_paths(one, files)
             if index in self._inspections:
                 one = findings.with_content(one, self._inspections[index])
             found[index] = one
@@ -166,6 +166,12 @@ class Booking:
         if not record.replaces:
             return findings.NOTHING_FOUND
         return replace(self._ledger.found[record.replaces[0]], uri="")
+
+
+def _stands(file: SetAside) -> bool:
+    """For one that this run did not come upon. A folder is listed only while it is out of reach."""
+    is_open_folder = not source_of(file).obstacle() and os.path.isdir(file.path)  # noqa: PTH112
+    return not (is_gone(file.path) or is_open_folder)
 
 
 def _copies(set_aside: Iterable[SetAside | None]) -> dict[int, list[SourceFile]]:

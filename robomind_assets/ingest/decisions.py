@@ -91,7 +91,6 @@ def decide(sightings: Sequence[Sighting], held: Mapping[int, Held]) -> Decisions
             outcomes[at] = Changed(own)
 
     staying = {one.content: i for i, one in sorted(held.items()) if i not in leaving}
-    going = {held[index].content: index for index in leaving}
     has_source = {outcome.episode for outcome in outcomes.values() if isinstance(outcome, Source)}
     copies: dict[Content, list[int]] = {}
     for at, sighting in enumerate(sightings):
@@ -106,7 +105,7 @@ def decide(sightings: Sequence[Sighting], held: Mapping[int, Held]) -> Decisions
         )
         owners = [own for at in (first, *rest) if (own := sightings[at].own) is not None]
         if (twin := staying.get(content)) is None:
-            replaced = [*owners, going[content]] if content in going else owners
+            replaced = [*owners, *(i for i in sorted(leaving) if held[i].content == content)]
             outcomes[first] = Admit(tuple(dict.fromkeys(replaced)))
             outcomes |= dict.fromkeys(rest, CopyOfNew(first))
         else:

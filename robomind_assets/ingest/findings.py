@@ -24,16 +24,17 @@ def with_content(found: Found, inspection: Inspection) -> Found:
     )
 
 
-def with_paths(found: Found, files: Sequence[SourceFile], has_moved: bool = True) -> Found:
-    """`files` are its source and then its copies.
-
-    If a file was merely deleted, what only that one said still holds.
-    """
+def with_paths(found: Found, files: Sequence[SourceFile]) -> Found:
+    """`files` are its source and then its copies."""
     _, task, split, success = merge_facts([file.facts for file in files])
-    if not has_moved:
-        split = found.split if split == UNASSIGNED else split
-        success = found.success if success is None else success
-    if found.uri and (task, split, success) == (found.task, found.split, found.success):
+    # A path with neither split nor outcome is outside RoboMIND's layout, and so no news.
+    is_bare = (split, success) == (UNASSIGNED, None) and (found.split, found.success) != (
+        split,
+        success,
+    )
+    if found.uri and (
+        is_bare or (task, split, success) == (found.task, found.split, found.success)
+    ):
         return found
     return replace(
         found,

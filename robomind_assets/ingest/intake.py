@@ -16,9 +16,10 @@ from robomind_assets.ingest.replacement import retire
 from robomind_assets.ingest.status import FileStatus, survey
 from robomind_assets.ingest.tasks import inspect_file
 from robomind_assets.ingest.withdrawal import awaiting_frames, withdraw
+from robomind_assets.lake.episodes import episode_row_ids
+from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.write.changes import Change
 from robomind_assets.lake.write.ledger import Ledger
-from robomind_assets.lake.write.records import EpisodeRecord
 from robomind_assets.lake.write.showing import show
 from robomind_assets.lake.write.writer import Writer
 from robomind_assets.source.discovery import SourceFile
@@ -47,7 +48,7 @@ def admit(writer: Writer, workers: Workers, delivery: Delivery) -> Iterator[Chan
     yield from withdraw(writer, overtaken)
 
     statuses = survey(delivery.files, ledger)
-    named_files, named = _named(statuses, delivery.replace, ledger, awaiting)
+    named_files, named = _named(statuses, delivery.replace, ledger, group)
     opened = [s for s in statuses if s.status == "new" or s.file in named_files]
     files = [status.file for status in opened]
     if files:
@@ -59,7 +60,7 @@ def admit(writer: Writer, workers: Workers, delivery: Delivery) -> Iterator[Chan
     inspections, errors = _apart(read)
     arrays = {file: inspection.vectors_digest for file, inspection in inspections.items()}
     if delivery.replace:
-        yield from repair.repair_frame_table(writer, workers, arrays, named)
+        yield from repair.repair_frame_table(writer, workers, arrays)
 
     held = ledger.held()
     digests = digest_lookalikes(group, workers, arrays, held)
@@ -105,7 +106,7 @@ def _named(
     statuses: list[FileStatus],
     names: Collection[str],
     ledger: Ledger,
-    awaiting: Sequence[EpisodeRecord],
+    group: TableGroup,
 ) -> tuple[set[SourceFile], set[int]]:
     """The files to read again and the episodes to replace. An episode's file may have moved."""
     if not names:
@@ -117,9 +118,12 @@ def _named(
     if unknown := asked - {record.key for record in by_key}:
         raise _cannot_replace(unknown)
     episodes = {record.index for record in (*by_key, *(s.own for s in files)) if record}
+    live = episode_row_ids(group.latest("episode"))
     # A run that died may have got as far as replacing them.
-    episodes -= {index for record in ledger.held() for index in record.replaces}
-    episodes -= {record.index for record in awaiting}
+    episodes -= {index for r in ledger.held() if r.index in live for index in r.replaces}
+    episodes -= {
+        index for index in episodes if index in live and ledger.episodes[index].state == "allocated"
+    }
     files += [
         status
         for status in statuses

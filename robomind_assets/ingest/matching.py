@@ -12,7 +12,7 @@ from robomind_assets.ingest.status import is_gone, source_of
 from robomind_assets.lake.episodes import episode_row_ids
 from robomind_assets.lake.frames import frames_by_episode
 from robomind_assets.lake.group import TableGroup
-from robomind_assets.lake.images import EpisodeImages
+from robomind_assets.lake.images import EpisodeImages, ImageStore
 from robomind_assets.lake.write.records import EpisodeRecord
 from robomind_assets.source.discovery import SourceFile
 from robomind_assets.workers.pool import Workers
@@ -71,7 +71,12 @@ def _digest_stored(
     if not records:
         return {}
     frames = group.latest("frame")
-    images, counts = frames.images(), {record.index: record.frame_count for record in records}
+    # As they came from the file, before any user's update.
+    appended = (f for f in frames.blob_files() if f.is_compacted or not frames.is_update(f))
+    images, counts = (
+        ImageStore(frames.store, appended),
+        {record.index: record.frame_count for record in records},
+    )
     located = {
         index: EpisodeImages.of(group.robot, images, rows)
         for index, rows in frames_by_episode(frames, counts, [ROW_ID], with_deleted=True)

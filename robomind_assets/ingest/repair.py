@@ -3,7 +3,7 @@
 The rows stay where they are, so their images, deletes and other columns are not touched.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -37,6 +37,9 @@ from robomind_assets.lake.write.writer import Writer
 from robomind_assets.source.discovery import SourceFile
 from robomind_assets.workers.pool import Workers
 
+_DERIVED = (ACTION, *edits.COLUMNS)
+"""The ledger or other columns have all that was in these."""
+
 
 def repair_episode_table(writer: Writer) -> Iterator[Change]:
     ledger, schema = writer.ledger, writer.group.schemas["episode"]
@@ -60,12 +63,9 @@ def repair_episode_table(writer: Writer) -> Iterator[Change]:
 
 
 def repair_frame_table(
-    writer: Writer, workers: Workers, arrays: Mapping[SourceFile, str], named: Collection[int]
+    writer: Writer, workers: Workers, arrays: Mapping[SourceFile, str]
 ) -> Iterator[Change]:
-    """`arrays` has the array digests of files that the ledger may not know by their paths.
-
-    Damage that the input cannot repair is an error if it touches a `named` episode.
-    """
+    """`arrays` has the array digests of files that the ledger may not know by their paths."""
     robot, ledger = writer.group.robot, writer.ledger
     frames, held = writer.group.latest("frame"), ledger.held()
     files = {r.vectors_digest: source_of(r) for r in held} | {d: f for f, d in arrays.items()}
@@ -95,15 +95,14 @@ def repair_frame_table(
                 vectors[name][record.row_ids[is_inside] - block.first_row_id] = source[name][
                     is_inside
                 ]
-        if not lacking:
-            values |= {name: from_matrix(matrix) for name, matrix in vectors.items()}
-            values[ACTION] = from_matrix(canonical_action(robot, vectors))
-            yield from _rewriting(writer, "frame", block, columns, values, Entry())
-        elif any(record.index in named for record in records):
+        if lacking:
             raise WarehouseError(
                 f"Cannot repair {frames.name} without the recordings of {name_some(lacking)}, "
                 "which share the damaged file. Put them into the input, or delete those episodes."
             )
+        values |= {name: from_matrix(matrix) for name, matrix in vectors.items()}
+        values[ACTION] = from_matrix(canonical_action(robot, vectors))
+        yield from _rewriting(writer, "frame", block, columns, values, Entry())
 
 
 def _readable(table: Table, block: Block, columns: Sequence[str]) -> dict[str, pa.ChunkedArray]:
@@ -157,8 +156,19 @@ def _rewriting(
     values: Mapping[str, Any],
     entry: Entry,
 ) -> Iterator[Change]:
-    """A user's own column that cannot be read stays as it is: nothing here knows its values."""
+    """Values that only the damaged file had are lost, and that is said."""
     table = writer.group.latest(role)
-    if known := {name: values[name] for name in columns if name in values}:
-        rows = pa.table(known, pa.schema(map(table.schema.field, known)))
-        yield Rewrite(role, table.snapshot_id, [(block, rows)], entry)
+    updated = [name for name in table.updated_columns(block, columns) if name not in _DERIVED]
+    if lost := [name for name in updated if not _readable(table, block, [name])]:
+        writer.warn(
+            f"A damaged file of {table.name} held updates of {name_some(lost)}. Those rows now "
+            "have the source's values, or nulls in an added column. Make any updates again."
+        )
+    schema = pa.schema(map(table.schema.field, dict.fromkeys(columns)))
+    if lacking := [f.name for f in schema if f.name not in values and not f.nullable]:
+        raise WarehouseError(
+            f"Cannot repair {name_some(lacking)} in {table.name}, which has rows that are no "
+            "episode's. Restore the warehouse from a copy."
+        )
+    arrays = [values.get(field.name, pa.nulls(block.row_count, field.type)) for field in schema]
+    yield Rewrite(role, table.snapshot_id, [(block, pa.table(arrays, schema))], entry)

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Literal
 
 from robomind_assets.contract.paths import read_path
-from robomind_assets.contract.stamp import MISSING, Stamp
 from robomind_assets.errors import MachineError
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.records import EpisodeRecord, SetAside
@@ -36,7 +35,12 @@ def survey(files: Iterable[SourceFile], ledger: Ledger) -> list[FileStatus]:
 
 
 def is_gone(path: str) -> bool:
-    return Stamp.of(path) == MISSING
+    """What is merely out of reach is not."""
+    try:
+        Path(path).lstat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
 
 
 def _if_moved(record: EpisodeRecord | None, file: SourceFile) -> EpisodeRecord | None:

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from functools import cached_property
@@ -203,6 +204,25 @@ class Table:
         """Whether it came after its rows were appended, or may hold values that did."""
         is_later = file.sequence > self.block_at(file.first_row_id).files[-1].sequence
         return is_later or file.is_compacted
+
+    def updated_columns(self, block: Block, columns: Sequence[str]) -> list[str]:
+        """Those of them whose values came after the block's append."""
+        parts = (
+            part for _, supplied in self.suppliers(block, columns) for part in supplied.items()
+        )
+        return sorted({name for file, names in parts if self.is_update(file) for name in names})
+
+    def as_appended(self, columns: Sequence[str]) -> "Table":
+        """Without updates and deletes, wherever these columns' first values are still there."""
+        view = copy(self)
+        view.blocks = []
+        for block in self.blocks:
+            first = block.as_appended()
+            has = {
+                name for file in (first.files if first else ()) for name in self.columns_of(file)
+            }
+            view.blocks.append(first if first and has.issuperset(columns) else block)
+        return view
 
     def _schema_of(self, columns: Sequence[str]) -> pa.Schema:
         known = self.row_schema.append(pa.field(ROW_ID, pa.int64()))

@@ -8,10 +8,17 @@ import tarfile
 import zipfile
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from pypaimon.benchmark.act import robomind_agilex as reference
 
-from robomind_assets.errors import DamageError, ImageError, SettingError, WarehouseError
+from robomind_assets.errors import (
+    DamageError,
+    ImageError,
+    PublicationError,
+    SettingError,
+    WarehouseError,
+)
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.storage import manifests
 from robomind_assets.training import ActDataset
@@ -28,6 +35,7 @@ from robomind_assets_tests.support import (
     flip_image_byte,
     images_of,
     ingest,
+    interrupting,
     key_of,
     label,
     publish,
@@ -35,8 +43,10 @@ from robomind_assets_tests.support import (
     put_value,
     recording,
     robomind,
+    stock_add_column,
     stock_delete,
     stock_table,
+    stock_update,
     verify,
 )
 
@@ -101,7 +111,33 @@ def test_readers_refuse_damaged_joints(published):
     flip_bit(path, path.stat().st_size // 2)
     with pytest.raises(DamageError, match=path.name):
         ActDataset(published)
-    robomind("sql", "--warehouse", published, "select action from frame", fails=True)
+    refused = robomind("sql", "--warehouse", published, "select action from frame", fails=True)
+    assert (path.name in refused.stderr, refused.stderr.count("\n")) == (True, 1)
+
+
+def test_updates_that_only_a_damaged_file_had_are_named_as_lost(tree, files, warehouse, capsys):
+    ingest(tree, warehouse)
+    stock_add_column(warehouse, "frame", "reward", pa.float64())
+    before = contents(warehouse)[1]
+    stock_update(warehouse, "frame", 1, reward=1.0, state_joint_effort_left=[0.5] * 7)
+    publish(warehouse)
+    file_with(warehouse, "frame", "reward").write_bytes(b"")
+    ingest(tree, warehouse, replace=[key_of(files[0])])
+    assert "held updates of reward, state_joint_effort_left" in capsys.readouterr().err
+    assert contents(warehouse)[1] == before
+    verify(warehouse)
+
+
+def test_a_repair_that_was_cut_short_says_so_and_can_be_begun_again(tree, files, warehouse):
+    ingest(tree, warehouse)
+    flip_image_byte(warehouse, images_of(files[0])[0])
+    with interrupting("frame"), pytest.raises(KeyboardInterrupt):
+        ingest(tree, warehouse, replace=[key_of(files[0])])
+    with pytest.raises(PublicationError, match="cut short as it replaced"):
+        publish(warehouse)
+    stock_delete(warehouse, "episode", "episode_index = 5")
+    assert ingest(tree, warehouse, replace=[key_of(files[0])]).duplicates == []
+    verify(warehouse, "--input", tree)
 
 
 def test_a_repair_needs_only_the_damaged_episodes_source(tree, files, warehouse):

@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pyarrow as pa
 import pytest
+from pypaimon.benchmark.act import robomind_agilex as reference
 
 from robomind_assets.training import ActDataset
 from robomind_assets_tests.support import (
@@ -237,3 +238,37 @@ def test_stderr_lists_only_what_this_run_learned(tree, files, warehouse):
         return run.stderr.count("Rejected")
 
     assert [rejected_lines(folder) for folder in (tree, tree, tree.parent)] == [1, 0, 0]
+
+
+def test_a_file_that_goes_or_a_path_that_says_nothing_changes_no_fact(tree, warehouse, tmp_path):
+    original = recording(tree / TRAIN / "a")
+    failed = copy_recording(recording(tree / TRAIN / "b"), tree / "task/failed_episodes/train/b")
+    ingest(tree, warehouse)
+    failed.unlink()
+    assert not ingest(tree, warehouse).published
+    move(original, tmp_path / "flat")
+    assert not ingest(tmp_path / "flat", warehouse).published
+    assert [facts(warehouse, key) for key in "ab"] == [
+        ("task", "train", True),
+        ("task", "train", False),
+    ]
+
+
+def test_a_label_comes_back_with_its_recording(tree, warehouse):
+    a, b, _ = (recording(tree / TRAIN / name) for name in "abc")
+    ingest(tree, warehouse)
+    label(warehouse, "a", "--status", "invalid", "--reason", "shaky")
+    was_a, was_b = a.read_bytes(), b.read_bytes()
+    a.write_bytes(was_b)
+    b.write_bytes(was_a)
+    for key in "ab":
+        ingest(tree, warehouse, replace=[key])
+    assert qualities(warehouse)["b"] == (2, "shaky")
+
+
+def test_corrections_in_a_references_warehouse_are_no_change_of_its_files(tree, files, warehouse):
+    reference.run_local_pipeline(tree, warehouse)
+    stock_update(warehouse, "frame", 1, action_joint_position_left=[0.5] * 7)
+    stock_update(warehouse, "frame", 2, **{FRONT.column: images_of(files[0])[0]})
+    assert ingest(tree, warehouse).rejected == []
+    assert not ingest(tree, warehouse, replace=[key_of(files[0])]).published

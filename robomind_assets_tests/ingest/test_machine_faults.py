@@ -19,6 +19,7 @@ from robomind_assets_tests.support import (
     BIN,
     FRONT,
     TRAIN,
+    copy_recording,
     ingest,
     put_dataset,
     read_dataset,
@@ -112,7 +113,19 @@ def test_a_link_into_a_forbidden_folder_costs_only_itself(tree, files, warehouse
         (rejected,) = json.loads(run.stdout)["rejected"]
         assert (rejected["source_key"], "may not read" in rejected["reason"]) == ("link", True)
     (tmp_path / "private").chmod(0o700)
-    assert ingest(tree, warehouse).episode_count == 6
+    run = ingest(tree, warehouse, strict=True)
+    assert (run.episode_count, run.rejected) == (6, [])
+
+
+def test_a_copy_that_is_out_of_reach_is_not_gone(tree, files, warehouse):
+    copy_recording(files[0], tree / "other/failed_episodes/train/copy")
+    ingest(tree, warehouse)
+    (tree / "other").chmod(0)
+    run = as_a_user("--input", tree, "--warehouse", warehouse)
+    (tree / "other").chmod(0o700)
+    assert not json.loads(run.stdout)["published"]
+    run = ingest(tree, warehouse)
+    assert (run.published, run.rejected, len(run.duplicates)) == (False, [], 1)
 
 
 @pytest.mark.parametrize("place", ["_staging", "bucket-0"])

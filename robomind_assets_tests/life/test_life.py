@@ -91,7 +91,8 @@ class Life(RuleBasedStateMachine):
         """A stock update is an edit if the value then differs from the one that we last wrote."""
         for (key, frame, name), (before, now) in self.stock_edits.items():
             if now != before and frame is None:
-                self.episodes[key].edit({name: now})
+                unsaid = {"quality_reason": None} if name == "quality_status" else {}
+                self.episodes[key].edit({name: now} | unsaid)
             elif now != before:
                 self.episodes[key].frame_edits[frame] = now
         self.stock_edits.clear()

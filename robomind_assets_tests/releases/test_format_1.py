@@ -148,3 +148,11 @@ def test_a_lost_entry_never_doubles_an_episode(tree, warehouse):
     assert [row[FRONT.column] for row in frames_of(warehouse, "plain")] == images_of(
         source(tree, "plain")
     )
+
+
+def test_damage_that_stops_the_takeover_says_what_is_left_to_do(tree, warehouse):
+    (block,) = TableGroup(warehouse).latest("episode").blocks
+    (warehouse / block.files[-1].path).write_bytes(b"")
+    assert "into a new warehouse" in verify(warehouse, fails=True)["problems"][0]
+    with pytest.raises(DamageError, match="into a new warehouse"):
+        ingest(tree, warehouse, replace=["plain"])

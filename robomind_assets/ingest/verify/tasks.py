@@ -40,8 +40,8 @@ def check_images(order: ImageOrder) -> tuple[str | None, list[str]]:
             damage.append(f"{error}; repair it with `ingest --replace`")
         if spans := [f"{span.start}:{span.stop}" for span in spans_where(is_bad, Quality.INVALID)]:
             problems.append(
-                f"frames {name_some(spans, 20)}, {camera.column}: they cannot be decoded, as in "
-                "the source file; label them invalid, or download it again"
+                f"frames {name_some(spans, 20)}, {camera.column}: they cannot be decoded, though "
+                "they are as they were written; label them invalid, or download the file again"
             )
     return None if damage else digest.hexdigest(), damage + problems
 

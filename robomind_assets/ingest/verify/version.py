@@ -22,7 +22,7 @@ from robomind_assets.lake.images import EpisodeImages
 from robomind_assets.lake.publish.invariants import Invariants, statistics_are_current
 from robomind_assets.lake.publish.statistics import compute_statistics
 from robomind_assets.lake.version import Version
-from robomind_assets.lake.write.adoption import adopt_episodes
+from robomind_assets.lake.write.adoption import adopt_episodes, beyond_repair
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.workers.pool import Workers
 
@@ -64,17 +64,22 @@ def _damage(group: TableGroup, version: Version) -> Iterator[str]:
     try:
         ledger = Ledger(group)
         ledger.check_complete()
-        adopted = {record.index: record for record in adopt_episodes(group, ledger).episodes}
-        records = list((ledger.episodes | adopted).values())
+        records = list(ledger.episodes.values())
+        try:
+            adopted = {record.index: record for record in adopt_episodes(group, ledger).episodes}
+            records = list((ledger.episodes | adopted).values())
+        except DamageError as error:
+            if not ledger.group_id:
+                raise beyond_repair(error) from error
     except DamageError as error:
         yield str(error)
-        records = []
+        return
     for role, table in version.tables.items():
         is_frame = role == "frame"
         found = find_frame_damage(version.robot, table, records) if is_frame else find_damage(table)
         for block, _, cause in found:
-            owners = partly_in(block, records) if is_frame else records
-            keys = [record.key for record in owners if record.is_held]
+            owners = partly_in(block, records) if is_frame else []
+            keys = [r.key for r in owners if r.is_held] or [r.key for r in records if r.is_held]
             if role in ("stat", "info"):
                 yield f"{cause}; `robomind publish` makes a new version"
             else:

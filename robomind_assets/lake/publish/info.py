@@ -29,7 +29,13 @@ def publish(
 ) -> Iterator[Change]:
     """Validate, tag the members, then write and tag `info`. The last step makes it a version."""
     live = episode_row_ids(episodes)
-    awaited = [r.key for r in writer.ledger.held() if r.state == "allocated" and r.index in live]
+    held = {record.index: record for record in writer.ledger.held() if record.index in live}
+    if replaced := [held[old].key for r in held.values() for old in r.replaces if old in held]:
+        raise PublicationError(
+            f"Cannot publish {tag}: a run was cut short as it replaced {name_some(replaced)}. "
+            "Run `robomind ingest` to finish that."
+        )
+    awaited = [record.key for record in held.values() if record.state == "allocated"]
     if awaited:
         raise PublicationError(
             f"Cannot publish {tag}: no_episode_awaits_frames does not hold for "

@@ -21,7 +21,7 @@ from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.stamp import MISSING
 from robomind_assets.contract.tables import Quality
 from robomind_assets.contract.vectors import digest_vectors, to_vectors
-from robomind_assets.errors import ImageError
+from robomind_assets.errors import DamageError, ImageError
 from robomind_assets.lake import edits
 from robomind_assets.lake.edits import Edits, Found, Span
 from robomind_assets.lake.episodes import EPISODE_COLUMNS, Episode, episode_row_ids, parse_episodes
@@ -73,6 +73,11 @@ def adopt_episodes(group: TableGroup, ledger: Ledger) -> Entry:
         examined={"episode": EVERYTHING, "frame": EVERYTHING},
         group_id=group_id,
     )
+
+
+def beyond_repair(error: DamageError) -> DamageError:
+    """For damage that stops an adoption. A repair goes by the ledger, which that was to fill."""
+    return DamageError(error.damage, "Restore it from a copy, or ingest into a new warehouse")
 
 
 def _group_id(group: TableGroup) -> str:
@@ -133,7 +138,8 @@ def _records(
 ) -> dict[int, EpisodeRecord]:
     unknown = {e.episode_index: e.frame_count for e in episodes}
     unknown = {index: count for index, count in unknown.items() if index not in ledger.episodes}
-    robot, frames = group.robot, group.latest("frame")
+    # The digest is the file's, so a user's corrections must not go into it.
+    robot, frames = group.robot, group.latest("frame").as_appended(group.robot.vector_columns)
     digests = {
         index: digest_vectors(robot, to_vectors(read, robot.vector_columns))
         for index, read in frames_by_episode(frames, unknown, robot.vector_columns, True)

@@ -49,14 +49,7 @@ def _spliced(
         order[new[is_there] - block.first_row_id] = (
             block.row_count + old[is_there] - source.first_row_id
         )
-        updated = {
-            name
-            for _, supplied in table.suppliers(source, columns)
-            for file, names in supplied.items()
-            for name in names
-            if table.is_update(file)
-        }
-        for name in updated:
+        for name in table.updated_columns(source, columns):
             before = rows.get(name) or table.read_block(block, [name], with_deleted=True)[0]
             theirs = table.read_block(source, [name], with_deleted=True)[0]
             after = pa.chunked_array([*before.chunks, *theirs.chunks]).take(order)

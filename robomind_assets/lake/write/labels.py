@@ -59,12 +59,13 @@ def labelling(
             spans[record.lineage].append(span := _span(record, label, ledger))
             frames += span.stop - span.start
             continue
-        episodes.add(record.index)
         values = {"quality_status": label.status, "quality_reason": label.reason}
         if label.task:
             edits = replace(edits, task_values={} if label.status is None else values)
         else:
             edits = Edits() if label.status is None else edits.with_values(values)
+        if label.status is not None or edits != edited[record.lineage]:
+            episodes.add(record.index)
         edited[record.lineage] = edits
     edited |= {lineage: edited[lineage].with_frames(own) for lineage, own in spans.items()}
     return Entry(edits=edited), Labelled(len(episodes), frames)
@@ -80,7 +81,7 @@ def _resolve(labels: Sequence[Label], episodes: list[Episode]) -> Iterator[tuple
         names = [f"episode {x.key!r}" if x.key else f"task {x.task!r}" for x in unknown]
         raise SettingError(
             f"Nothing was labelled: the warehouse has no {name_some(names, 20)}. "
-            "Check the spelling; a spreadsheet must keep keys as text."
+            "Check the spelling, and that it was not deleted; a spreadsheet must keep keys as text."
         )
     return ((index, label) for label in labels for index in targets[label.key, label.task])
 

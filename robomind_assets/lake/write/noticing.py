@@ -37,7 +37,9 @@ def notice_episode_edits(group: TableGroup, ledger: Ledger) -> Entry:
             now = {name: episode.value(name) for name in edits.EDITABLE}
             if changed := {name: value for name, value in now.items() if value != before[name]}:
                 record = ledger.episodes[episode.episode_index]
-                edited[record.lineage] = ledger.edits_of(record).with_values(changed)
+                # The reason was the old status's.
+                unsaid = {"quality_reason": None} if "quality_status" in changed else {}
+                edited[record.lineage] = ledger.edits_of(record).with_values(unsaid | changed)
                 shown[record.index] = {**before, **changed}
     return Entry(edits=edited, shown=shown, examined=_examined("episode", table) if blocks else {})
 

@@ -7,7 +7,7 @@ from robomind_assets.contract.tables import Quality
 from robomind_assets.errors import DamageError
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.write import format_1
-from robomind_assets.lake.write.adoption import adopt_episodes
+from robomind_assets.lake.write.adoption import adopt_episodes, beyond_repair
 from robomind_assets.lake.write.changes import Change
 from robomind_assets.lake.write.labels import Label, labelling
 from robomind_assets.lake.write.showing import notice, show
@@ -16,15 +16,15 @@ from robomind_assets.lake.write.writer import Writer
 
 
 @contextmanager
-def open_writer(group: TableGroup, owner: str, on_wait: Callable[[str], None]) -> Iterator[Writer]:
+def open_writer(group: TableGroup, owner: str, warn: Callable[[str], None]) -> Iterator[Writer]:
     """A writer whose ledger knows every episode and edit, with nothing left half done."""
-    with Writer.locked(group, owner, on_wait) as writer:
+    with Writer.locked(group, owner, warn) as writer:
         try:
             writer.apply(catch_up(writer))
-        except DamageError:
+        except DamageError as error:
             # It has to open if it is to be repaired. Whoever needs those values is refused then.
             if not writer.ledger.group_id:
-                raise
+                raise beyond_repair(error) from error
         yield writer
 
 

@@ -56,25 +56,25 @@ def explaining_write_failures(warehouse: str) -> Iterator[None]:
 class Writer:
     """Exists only under the writer lock: see `locked`."""
 
-    def __init__(self, group: TableGroup, owner: str) -> None:
-        self.group, self.ledger = group, Ledger(group)
+    def __init__(self, group: TableGroup, owner: str, warn: Callable[[str], None]) -> None:
+        self.group, self.ledger, self.warn = group, Ledger(group), warn
         self._owner = owner
         self._run_id = ""
 
     @classmethod
     @contextmanager
     def locked(
-        cls, group: TableGroup, owner: str, on_wait: Callable[[str], None]
+        cls, group: TableGroup, owner: str, warn: Callable[[str], None]
     ) -> Iterator["Writer"]:
         """Wait for the lock, create missing tables and clear up after a dead run."""
         with ExitStack() as stack:
             with explaining_write_failures(group.warehouse):
                 check_tables(group)
-                stack.enter_context(group.store.locked(group.lock_file, owner, on_wait))
+                stack.enter_context(group.store.locked(group.lock_file, owner, warn))
                 reclaiming.reclaim(group)
                 format_1.clear_up_dead_run(group)
                 create_tables(group)
-                writer = cls(group, owner)
+                writer = cls(group, owner, warn)
                 writer.ledger.check_complete()
                 writer.ledger.settle()
                 stack.callback(writer._close)
