@@ -43,7 +43,7 @@ def _asset_page_seconds(home: Path) -> float:
         page.wait_for_timeout(3000)
         began = time.perf_counter()
         page.goto(f"{address}/assets/frame?view=partitions")
-        page.get_by_text(re.compile(r"trajectory\.hdf5|\.hdf5$")).first.wait_for()
+        page.get_by_text(re.compile(r"\.00$")).first.wait_for()
         return time.perf_counter() - began
 
 

@@ -24,7 +24,9 @@ def statistics_card(
     robot: Robot, stats: dict[str, Any], previous: Version | None
 ) -> dict[str, Any]:
     act = stats["act"]
-    columns = {name: stats[name] for name in ("min", "q01", "q99", "max")}
+    columns: dict[str, Any] = {
+        name: stats[name] for name in ("min", "q01", "q99", "max") if name in stats
+    }
     columns |= {"ACT mean": act["mean"], "ACT std": act["std"]}
     card: dict[str, Any] = {"train_frames": stats["count"], "act_frames": act["count"]}
     if previous:

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import cast
 
 import dagster as dg
+from dagster._core.definitions import data_version as versions
 from dagster._core.events import AssetObservationData, StepMaterializationData
 from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 from dagster._core.instance.utils import RUNLESS_JOB_NAME, RUNLESS_RUN_ID
@@ -25,6 +26,7 @@ from dagster._core.storage.tags import (
 
 _PER_TRANSACTION = 2000
 _PER_STATEMENT = 500
+_DATA_VERSION = "mirrored"
 
 Event = dg.AssetMaterialization | dg.AssetObservation
 
@@ -74,12 +76,14 @@ def _log_entry(event: Event) -> dg.EventLogEntry:
     )
 
 
-def unmaterialize(instance: dg.DagsterInstance, asset: dg.AssetKey, keys: Collection[str]) -> None:
+def unmaterialize(
+    instance: dg.DagsterInstance, asset: dg.AssetKey, keys: Collection[str], up_to: int | None
+) -> bool:
     """Turn partitions grey again. Dagster can wipe only a whole asset, with all of its history.
 
-    The events stay in their runs' logs, and only leave the asset's.
+    Events up to that id leave the asset's log, and stay in their runs'. False if there were none.
     """
-    storage, events = instance.event_log_storage, SqlEventLogStorageTable
+    storage, events, count = instance.event_log_storage, SqlEventLogStorageTable, 0
     if keys and isinstance(storage, SqlEventLogStorage):
         with storage.index_transaction() as connection:
             for some in _in_parts(keys):
@@ -87,9 +91,23 @@ def unmaterialize(instance: dg.DagsterInstance, asset: dg.AssetKey, keys: Collec
                     events.c.asset_key == asset.to_string(),
                     events.c.partition.in_(some),
                     events.c.dagster_event_type != dg.DagsterEventType.ASSET_OBSERVATION.value,
+                    *([] if up_to is None else [events.c.id <= up_to]),
                 )
-                connection.execute(update.values(asset_key=None, partition=None))
+                count += connection.execute(update.values(asset_key=None, partition=None)).rowcount
         storage.wipe_asset_cached_status(asset)
+    return count > 0
+
+
+def in_sync_with(instance: dg.DagsterInstance, parents: Sequence[str]) -> dict[str, str]:
+    """Tags for a materialization that has seen all of its parents'. Else the UI says "Unsynced"."""
+    tags = {versions.DATA_VERSION_TAG: _DATA_VERSION}
+    for parent in map(dg.AssetKey, parents):
+        record = instance.get_latest_data_version_record(parent)
+        seen = record and versions.extract_data_version_from_entry(record.event_log_entry)
+        tags[versions.CODE_VERSION_TAG] = _DATA_VERSION
+        tags[versions.get_input_data_version_tag(parent)] = seen.value if seen else _DATA_VERSION
+        tags[versions.get_input_event_pointer_tag(parent)] = str(newest_event_id(instance))
+    return tags
 
 
 def unregister(instance: dg.DagsterInstance, name: str, keys: Collection[str]) -> None:
@@ -150,6 +168,8 @@ def partition_range(
     return dg.PartitionKeyRange(tags[PARTITION_NAME_TAG], tags[PARTITION_NAME_TAG])
 
 
-def has_backfill_under_way(instance: dg.DagsterInstance) -> bool:
-    under_way = BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED])
-    return bool(instance.get_backfills_count(under_way))
+def read_by_backfills(instance: dg.DagsterInstance) -> int | None:
+    """The id up to which all backfills under way have read the events. None without any."""
+    under_way = instance.get_backfills(BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED]))
+    progress = (backfill.asset_backfill_data for backfill in under_way)
+    return min(((data and data.latest_storage_id) or 0 for data in progress), default=None)

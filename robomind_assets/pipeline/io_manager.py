@@ -21,7 +21,7 @@ from robomind_assets.pipeline import environment
 from robomind_assets.pipeline.columns import TABLE_OF_ASSET
 from robomind_assets.pipeline.event_log import keeping_open
 from robomind_assets.pipeline.liveness import showing_life
-from robomind_assets.pipeline.mirror import mirror
+from robomind_assets.pipeline.mirror import ledger_for_reading, mirror
 from robomind_assets.pipeline.mistakes import explaining_mistakes, in_ui_terms
 from robomind_assets.pipeline.pages import page_of
 from robomind_assets.source.discovery import discover, input_root
@@ -58,8 +58,9 @@ class PaimonIOManager(dg.ConfigurableIOManager):
                 stack.enter_context(showing_life(instance, run.run_id))
                 stack.enter_context(keeping_open(instance, run.run_id))
             yield self
-            if instance and self._writer and self._is_watched:
-                self._mirror(instance, self._writer)
+            if instance and run and self._is_watched:
+                self._say_what_is_left(run)
+                self._mirror(instance)
 
     @property
     def _is_watched(self) -> bool:
@@ -123,20 +124,23 @@ class PaimonIOManager(dg.ConfigurableIOManager):
                 line = f"Rejected {file.source_key}: {file.reason}.{retry}"
                 self._log.warning(in_ui_terms(line) if self._is_watched else printable(line))
 
-    def _mirror(self, instance: dg.DagsterInstance, writer: Writer) -> None:
-        """Now, and not at the sensor's next tick. The pages are of the configured warehouse."""
-        try:
-            if not is_published(writer.group):
-                self._log.warning(
-                    "The tables hold changes that no version has. "
-                    "Launch the job ingest_and_publish for `new`, or the job publish."
-                )
-            configured, folder = (
-                os.environ.get(environment.WAREHOUSE),
-                os.environ.get(environment.INPUT),
+    def _say_what_is_left(self, run: dg.DagsterRun) -> None:
+        is_partial = run.asset_selection and dg.AssetKey("info") not in run.asset_selection
+        if is_partial and self._writer and not is_published(self._writer.group):
+            self._log.warning(
+                "No version has these changes yet. Unless a backfill is about to publish them, "
+                "launch the job ingest_and_publish for `new`."
             )
-            if not configured or TableGroup(configured).location == writer.group.location:
-                files = discover(input_root(folder)) if folder else []
-                mirror(instance, writer.group, writer.ledger, files, is_being_written=False)
+
+    def _mirror(self, instance: dg.DagsterInstance) -> None:
+        """Now, and not at the sensor's next tick. The pages are of the configured warehouse."""
+        configured, folder = map(os.environ.get, (environment.WAREHOUSE, environment.INPUT))
+        try:
+            group = TableGroup(configured) if configured else self.group
+            files = discover(input_root(folder)) if folder else []
+            if self._writer and self._writer.group.location == group.location:
+                mirror(instance, self._writer.group, self._writer.ledger, files, False)
+            else:
+                mirror(instance, group, ledger_for_reading(group), files, group.is_being_written())
         except RobomindError as error:
             self._log.warning(f"The asset pages are not up to date. {in_ui_terms(error)}")

@@ -8,17 +8,31 @@ from collections.abc import Sequence
 
 import dagster as dg
 
+from robomind_assets.lake.episodes import episode_row_ids
 from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.write.adoption import adopt_episodes
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.pipeline import event_log
 from robomind_assets.pipeline.bar import PER_FILE, Bar, bar_of
 from robomind_assets.pipeline.claims import CLAIMS
 from robomind_assets.pipeline.columns import TABLE_OF_ASSET
-from robomind_assets.pipeline.pages import STATE, page_of
+from robomind_assets.pipeline.pages import Page, page_of
 from robomind_assets.pipeline.partitions import NAME, NEW
 from robomind_assets.source.discovery import SourceFile
 
-ASSET_KEYS = [dg.AssetKey(asset) for asset in TABLE_OF_ASSET]
+_PARENTS = {
+    "stat": ("episode", "canonical_action"),
+    "info": ("episode", "canonical_action", "stat"),
+}
+
+
+def ledger_for_reading(group: TableGroup) -> Ledger:
+    """With the episodes that another tool has added, which no writer of ours has seen yet."""
+    ledger = Ledger(group)
+    live = episode_row_ids(group.latest("episode")) if group.has_episodes() else {}
+    if live.keys() - ledger.episodes.keys():
+        ledger.episodes |= {r.index: r for r in adopt_episodes(group, ledger).episodes}
+    return ledger
 
 
 def mirror(
@@ -31,28 +45,41 @@ def mirror(
     """False if some of it has to wait for a writer or a backfill to end."""
     bar = bar_of(group, ledger, files)
     # A backfill goes by the partitions that it began with, and by the marks that its runs leave.
-    may_remove = not (is_being_written or event_log.has_backfill_under_way(instance))
-    _register(instance, bar, may_remove)
+    read_up_to = event_log.read_by_backfills(instance)
+    is_quiet = read_up_to is None and not is_being_written
+    _register(instance, bar, may_remove=is_quiet)
     for asset in TABLE_OF_ASSET:
-        page = page_of(asset, group, ledger) if group.exists("info") else None
-        if page is None:
-            if may_remove and _latest(instance, asset):
+        if (page := page_of(asset, group, ledger)) is None:
+            if is_quiet and _latest(instance, asset):
                 instance.wipe_assets([dg.AssetKey(asset)])
             continue
-        has_changed = asset in PER_FILE and _colour(instance, bar, asset, may_remove)
-        latest = _latest(instance, asset)
-        shown = latest and latest.asset_materialization
-        is_stale = (
-            not shown or getattr(shown.metadata.get(STATE), "value", None) != page.summary[STATE]
-        )
         # Whatever was reported last is what the asset's page shows.
-        if has_changed or (is_stale and not is_being_written):
-            partition = NEW if bar.is_complete.get(asset) else None
-            event = dg.AssetMaterialization(asset, partition=partition, metadata=page.metadata())
-            instance.report_runless_asset_event(event)
+        has_changed = asset in PER_FILE and _colour(instance, bar, asset, read_up_to)
+        if has_changed or not (is_being_written or _is_shown(instance, asset, page)):
+            _report(instance, asset, page, NEW if bar.is_complete.get(asset) else None)
         if not is_being_written:
             _evaluate_checks(instance, group, ledger, asset)
-    return may_remove
+    return is_quiet
+
+
+def _is_shown(instance: dg.DagsterInstance, asset: str, page: Page) -> bool:
+    latest = _latest(instance, asset)
+    parents = filter(None, (_latest(instance, parent) for parent in _PARENTS.get(asset, ())))
+    return bool(
+        latest
+        and page.is_in(latest.asset_materialization)
+        and all(parent.timestamp < latest.timestamp for parent in parents)
+    )
+
+
+def _report(instance: dg.DagsterInstance, asset: str, page: Page, partition: str | None) -> None:
+    latest = _latest(instance, asset)
+    shown = latest.asset_materialization if latest else None
+    metadata = shown.metadata if shown and page.is_in(shown) else page.metadata()
+    parents = () if page.summary["changed_since_version"] else _PARENTS.get(asset, ())
+    tags = event_log.in_sync_with(instance, parents)
+    event = dg.AssetMaterialization(asset, partition=partition, metadata=metadata, tags=tags)
+    instance.report_runless_asset_event(event)
 
 
 def _latest(instance: dg.DagsterInstance, asset: str) -> dg.EventLogEntry | None:
@@ -76,12 +103,13 @@ def _register(instance: dg.DagsterInstance, bar: Bar, may_remove: bool) -> None:
     )
 
 
-def _colour(instance: dg.DagsterInstance, bar: Bar, asset: str, may_remove: bool) -> bool:
+def _colour(instance: dg.DagsterInstance, bar: Bar, asset: str, read_up_to: int | None) -> bool:
     """Whether any partition changed colour, or is to."""
     green = instance.get_materialized_partitions(dg.AssetKey(asset))
     wanted = bar.done[asset].keys() | ({NEW} if bar.is_complete[asset] else set())
-    wrong = green - wanted if may_remove else set()
-    event_log.unmaterialize(instance, dg.AssetKey(asset), wrong)
+    has_turned_back = event_log.unmaterialize(
+        instance, dg.AssetKey(asset), green - wanted, read_up_to
+    )
     event_log.report_all(
         instance,
         [
@@ -92,7 +120,7 @@ def _colour(instance: dg.DagsterInstance, bar: Bar, asset: str, may_remove: bool
             if key not in green
         ],
     )
-    return bool(wrong or wanted - green)
+    return has_turned_back or bool(wanted - green)
 
 
 def _evaluate_checks(

@@ -4,6 +4,8 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import dagster as dg
+
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.publish.tags import is_published, sound_versions
 from robomind_assets.lake.write.ledger import Ledger
@@ -22,9 +24,15 @@ class Page(NamedTuple):
     def metadata(self) -> dict[str, Any]:
         return {**self.draw_card(), **self.summary}
 
+    def is_in(self, event: dg.AssetMaterialization | None) -> bool:
+        shown = event.metadata.get(STATE) if event else None
+        return shown is not None and shown.value == self.summary[STATE]
+
 
 def page_of(asset: str, group: TableGroup, ledger: Ledger) -> Page | None:
     """None while there is nothing to show."""
+    if not group.exists(TABLE_OF_ASSET[asset]):
+        return None
     table, newest = group.latest(TABLE_OF_ASSET[asset]), next(sound_versions(group), None)
     if not {"stat": table.snapshot_id, "info": newest}.get(asset, group.has_episodes()):
         return None

@@ -5,6 +5,8 @@ from contextlib import ExitStack, contextmanager
 from datetime import datetime, timezone
 
 import dagster as dg
+from dagster._core.definitions.data_version import CachingStaleStatusResolver
+from dagster._core.loader import LoadingContextForTest
 
 from robomind_assets.definitions import defs
 from robomind_assets.lake.group import TableGroup
@@ -78,6 +80,12 @@ def failing_checks(instance):
             if not execution.evaluation.passed:
                 failing[claim.name] = execution.evaluation.metadata["offenders"].value
     return failing
+
+
+def unsynced(instance):
+    graph = defs.resolve_asset_graph()
+    resolver = CachingStaleStatusResolver(instance, graph, LoadingContextForTest(instance))
+    return [c.reason for a in ("stat", "info") for c in resolver.get_stale_causes(dg.AssetKey(a))]
 
 
 def logged(instance, result):

@@ -2,6 +2,9 @@
 
 import shutil
 
+import pytest
+from pypaimon.benchmark.act import robomind_agilex as reference
+
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.write.session import open_writer
 from robomind_assets.pipeline import event_log, jobs
@@ -16,6 +19,7 @@ from robomind_assets_tests.pipeline.driving import (
     partitions,
     run,
     tick,
+    unsynced,
 )
 from robomind_assets_tests.support import (
     TRAIN,
@@ -65,6 +69,8 @@ def test_a_run_fills_the_bar_and_the_cards(instance, tree, files, warehouse):
         "no_flagged_episodes": 1,
     }
 
+    assert unsynced(instance) == []
+
     newest = event_log.newest_event_id(instance)
     tick(instance)
     assert (event_log.newest_event_id(instance), failing_checks(instance)) == (newest, warnings)
@@ -104,7 +110,7 @@ def test_it_follows_the_command_line_both_ways(instance, tree, files, warehouse)
     cursor = tick(instance, cursor=cursor).cursor
     assert green(instance, "frame") == {NEW, keys[0], *moved, *keys[3:]}
     assert [page(instance, asset)["version"] for asset in ASSETS] == [V2] * 5
-    assert page(instance, "stat")["compared_with"] == V1
+    assert (page(instance, "stat")["compared_with"], unsynced(instance)) == (V1, [])
 
     shutil.rmtree(warehouse)
     tick(instance, cursor=cursor)
@@ -124,13 +130,12 @@ def test_another_warehouse_replaces_this_ones_pages(instance, tree, files, monke
 def test_a_run_into_another_warehouse_leaves_no_mark(instance, tree, files, warehouse, tmp_path):
     keys = keys_of(files, tree)
     run(instance, keys[0])
-    cursor, before = tick(instance).cursor, bar(instance)
+    before = bar(instance)
     result = run(
         instance, keys[1], config=jobs.run_config(warehouse={"path": str(tmp_path / "other")})
     )
     assert f"The warehouse is {tmp_path / 'other'}." in logged(instance, result)
     assert r"\/other" in result.asset_materializations_for_node("info")[0].metadata["card"].value
-    tick(instance, cursor=cursor)
     assert bar(instance) == before == [{keys[0]}] * 3
     assert page(instance, "info")["warehouse"] == str(warehouse)
 
@@ -165,7 +170,7 @@ def test_a_run_that_leaves_no_version_says_what_is_left(instance, tree, files):
     files[-1].write_bytes(b"x")
     for _ in range(2):  # The second time, the range's last partition has another name.
         result = run(instance, NEW, keys_of(files, tree)[-1], assets=PER_FILE)
-        assert any("Launch the job" in line for line in logged(instance, result))
+        assert any("launch the job" in line for line in logged(instance, result))
 
 
 def test_the_bar_advances_while_a_writer_is_at_work(instance, tree, files, warehouse):
@@ -187,3 +192,11 @@ def test_the_cursor_does_not_grow_with_rejections(instance, tree, files, warehou
     ingest(tree, warehouse)
     assert len(tick(instance).cursor) < 40
     assert sum(key.startswith("REJECTED") for key in partitions(instance)) == 50
+
+
+@pytest.mark.parametrize("is_finished", [True, False])
+def test_it_shows_what_the_references_importer_wrote(instance, tree, files, warehouse, is_finished):
+    (reference.run_local_pipeline if is_finished else reference.ingest_local)(tree, warehouse)
+    tick(instance)
+    keys = set(keys_of(files, tree))
+    assert bar(instance) == [keys, keys, keys if is_finished else set()]

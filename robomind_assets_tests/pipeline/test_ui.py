@@ -83,6 +83,7 @@ def test_materialize_all_publishes_from_a_fresh_instance(
         if choice != "two apart":
             wait_for(lambda: green(instance, "frame") == {NEW, *keys_of(files, tree)})
             assert f"REJECTED {TRAIN}/half unpacked" in partitions(instance)
+            wait_for(lambda: all(b.status.value != "REQUESTED" for b in instance.get_backfills()))
             assert all(b.status.value == "COMPLETED_SUCCESS" for b in instance.get_backfills())
             page.goto(f"{address}/assets/frame?view=checks&checkDetail=no_rejected_files")
             expect(page.get_by_text("Failed", exact=True).first).to_be_visible()

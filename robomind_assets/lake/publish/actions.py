@@ -29,9 +29,9 @@ def expected_action(robot: Robot, frames: Table, block: Block, with_deleted: boo
 
 def _stale_in(robot: Robot, frames: Table, block: Block) -> list[int]:
     if block not in _stale_by_block:
-        rows = frames.read_block(block, ["episode_index", ACTION])
-        owners = rows[0].to_numpy()
-        if rows[ACTION].null_count < len(rows):
+        owners = frames.read_block(block, ["episode_index"])[0].to_numpy()
+        if any(ACTION in frames.columns_of(file) for file in block.files):
+            rows = frames.read_block(block, [ACTION])
             expected = expected_action(robot, frames, block, with_deleted=False)
             owners = owners[differing_rows(to_matrix(rows[ACTION]), expected)]
         _stale_by_block[block] = np.unique(owners).tolist()

@@ -81,7 +81,7 @@ def beyond_repair(error: DamageError) -> DamageError:
 
 
 def _group_id(group: TableGroup) -> str:
-    published = group.latest("info").read(["group_id"])[0].to_pylist()
+    published = group.exists("info") and group.latest("info").read(["group_id"])[0].to_pylist()
     return published[0] if published else str(uuid.uuid4())
 
 

@@ -6,12 +6,11 @@ import dagster as dg
 
 from robomind_assets.errors import RobomindError
 from robomind_assets.lake.group import TableGroup
-from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.pipeline import event_log
 from robomind_assets.pipeline.digest import digest
 from robomind_assets.pipeline.io_manager import PaimonIOManager
 from robomind_assets.pipeline.liveness import end_dead_runs
-from robomind_assets.pipeline.mirror import mirror
+from robomind_assets.pipeline.mirror import ledger_for_reading, mirror
 from robomind_assets.pipeline.mistakes import in_ui_terms
 from robomind_assets.pipeline.partitions import NAME
 from robomind_assets.pipeline.settings import Source
@@ -49,16 +48,13 @@ def register_files(
         notes.append(in_ui_terms(error))
     try:
         group = warehouse.group
-
-        def state(seen: str) -> str:
-            registered = len(instance.get_dynamic_partitions(NAME))
-            return f"{seen}:{registered}:{event_log.newest_event_id(instance)}"
-
-        seen = fingerprint(group, files)
-        is_whole = context.cursor == state(seen) or mirror(
-            instance, group, Ledger(group), files, group.is_being_written()
+        # Taken first, so that whatever happens during this tick makes the next one look again.
+        shown = len(instance.get_dynamic_partitions(NAME)), event_log.newest_event_id(instance)
+        seen = fingerprint(group, files, *shown)
+        is_whole = context.cursor == seen or mirror(
+            instance, group, ledger_for_reading(group), files, group.is_being_written()
         )
-        context.update_cursor(state(seen) if is_whole else None)
+        context.update_cursor(seen if is_whole else None)
         later = "" if is_whole else ", and the rest follows once the run or backfill has ended"
         notes.append(in_ui_terms(f"The pages show {group.warehouse}{later}."))
     except RobomindError as error:
