@@ -105,8 +105,13 @@ class PaimonIOManager(dg.ConfigurableIOManager):
             writer = self.writer
             writer.apply(self._announcing(obj.changes))
             asset = context.asset_key.path[-1]
-            if self._is_watched and (page := page_of(asset, writer.group, writer.ledger)):
-                context.add_output_metadata(page.metadata())
+            instance = self._context.instance
+            if (
+                instance
+                and self._is_watched
+                and (page := page_of(asset, writer.group, writer.ledger))
+            ):
+                context.add_output_metadata(page.metadata(instance))
 
     def _announcing(self, changes: Iterable[Change]) -> Iterator[Change]:
         """Logs each rejection that is news, once it is in the ledger."""

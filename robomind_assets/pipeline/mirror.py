@@ -67,15 +67,13 @@ def _is_shown(instance: dg.DagsterInstance, asset: str, page: Page) -> bool:
     parents = filter(None, (_latest(instance, parent) for parent in _PARENTS.get(asset, ())))
     return bool(
         latest
-        and page.is_in(latest.asset_materialization)
+        and page.as_shown(instance)
         and all(parent.timestamp < latest.timestamp for parent in parents)
     )
 
 
 def _report(instance: dg.DagsterInstance, asset: str, page: Page, partition: str | None) -> None:
-    latest = _latest(instance, asset)
-    shown = latest.asset_materialization if latest else None
-    metadata = shown.metadata if shown and page.is_in(shown) else page.metadata()
+    metadata = page.metadata(instance)
     parents = () if page.summary["changed_since_version"] else _PARENTS.get(asset, ())
     tags = event_log.in_sync_with(instance, parents)
     event = dg.AssetMaterialization(asset, partition=partition, metadata=metadata, tags=tags)

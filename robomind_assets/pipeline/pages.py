@@ -1,7 +1,7 @@
 """What each asset's page says about a warehouse. Runs and the mirror report the same."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import dagster as dg
@@ -14,19 +14,29 @@ from robomind_assets.pipeline.columns import TABLE_OF_ASSET, table_schema
 from robomind_assets.pipeline.digest import digest
 
 STATE = "state"
+RUNS_OWN = ("tag", "published")
+"""What `info` says of its run, and not of the warehouse."""
 
 
 class Page(NamedTuple):
+    asset: str
     summary: dict[str, Any]
     """Cheap to make. Its STATE differs whenever anything on the page does."""
     draw_card: Callable[[], dict[str, Any]]
 
-    def metadata(self) -> dict[str, Any]:
-        return {**self.draw_card(), **self.summary}
+    def metadata(self, instance: dg.DagsterInstance) -> Mapping[str, Any]:
+        """Drawing a card reads every episode, so one that is already shown is used again."""
+        return self.as_shown(instance) or {**self.draw_card(), **self.summary}
 
-    def is_in(self, event: dg.AssetMaterialization | None) -> bool:
-        shown = event.metadata.get(STATE) if event else None
-        return shown is not None and shown.value == self.summary[STATE]
+    def as_shown(self, instance: dg.DagsterInstance) -> Mapping[str, Any] | None:
+        """None unless this is what the asset's latest materialization says."""
+        latest = instance.get_latest_materialization_event(dg.AssetKey(self.asset))
+        shown = (
+            latest.asset_materialization.metadata if latest and latest.asset_materialization else {}
+        )
+        if STATE not in shown or shown[STATE].value != self.summary[STATE]:
+            return None
+        return {name: value for name, value in shown.items() if name not in RUNS_OWN}
 
 
 def page_of(asset: str, group: TableGroup, ledger: Ledger) -> Page | None:
@@ -58,4 +68,4 @@ def page_of(asset: str, group: TableGroup, ledger: Ledger) -> Page | None:
         [(f.source_key, f.reason) for f in ledger.set_aside.values()] if asset == "info" else []
     )
     state = digest(summary, ledger.group_id, rejected)
-    return Page(summary | {STATE: state}, draw_card)
+    return Page(asset, summary | {STATE: state}, draw_card)

@@ -6,7 +6,7 @@ pypaimon's planner builds a dozen objects for each file, and over 99% of ours ar
 import io
 import struct
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -80,9 +80,9 @@ class Manifest(NamedTuple):
     blobs: list[_Change]
 
 
-def _records(store: Store, path: str) -> list[Any]:
+def _records(store: Store, path: str) -> Iterator[Any]:
     with decoding(store, path):
-        return list(fastavro.reader(io.BytesIO(avro.checked(store.get(path)))))
+        yield from fastavro.reader(io.BytesIO(avro.checked(store.get(path))))
 
 
 def read_manifests(store: Store, table: str, *lists: str) -> list[Manifest]:

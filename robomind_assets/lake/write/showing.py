@@ -18,6 +18,16 @@ from robomind_assets.lake.write.writer import Writer
 def show(writer: Writer) -> Iterator[Change]:
     """It can be repeated, so whoever next holds the lock finishes what was cut short."""
     yield from notice(writer)
+    if writer.shown_at != _state(writer):
+        yield from _show(writer)
+        writer.shown_at = _state(writer)
+
+
+def _state(writer: Writer) -> object:
+    return writer.ledger.position, writer.group.raw["episode"].snapshot_id()
+
+
+def _show(writer: Writer) -> Iterator[Change]:
     ledger, live = writer.ledger, episode_row_ids(writer.group.latest("episode"))
     records = [record for record in ledger.held() if record.index in live]
     usual = edits.commonest_shapes((ledger.found[r.index] for r in records), ledger.usual_shapes)

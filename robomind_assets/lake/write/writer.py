@@ -58,6 +58,8 @@ class Writer:
 
     def __init__(self, group: TableGroup, owner: str, warn: Callable[[str], None]) -> None:
         self.group, self.ledger, self.warn = group, Ledger(group), warn
+        self.shown_at: object = None
+        """When the rows last showed all that the ledger says."""
         self._owner = owner
         self._run_id = ""
 
