@@ -45,7 +45,7 @@ bench: install
 	touch $@
 
 .venv/.full: .venv/.base
-	$(PIP) --editable '.[torch,duckdb,datasets,dev]'
+	$(PIP) --editable '.[torch,duckdb,datasets,video,dev]'
 	touch $@
 
 .venv-act/.full: pyproject.toml

@@ -38,10 +38,13 @@ class Version:
     def episodes(self) -> list[Episode]:
         return read_episodes(self.tables["episode"])
 
+    @cached_property
+    def _by_key(self) -> dict[str, Episode]:
+        return {episode.source_episode_key: episode for episode in reversed(self.episodes)}
+
     def episode(self, key: str) -> Episode:
-        for episode in self.episodes:
-            if episode.source_episode_key == key:
-                return episode
+        if episode := self._by_key.get(key):
+            return episode
         raise WarehouseError(
             f"Version {self.tag} has no episode {key!r}. To list them, run: "
             'robomind sql "select source_episode_key from episode"'

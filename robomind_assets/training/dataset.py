@@ -13,12 +13,17 @@ from torch.utils.data import Dataset
 
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.robot import Camera
-from robomind_assets.contract.tables import Quality
 from robomind_assets.contract.vectors import Array
-from robomind_assets.errors import ImageError, NoSamplesError, SettingError, name_some
+from robomind_assets.errors import ImageError, NoSamplesError, SettingError
 from robomind_assets.lake.episodes import Episode
 from robomind_assets.lake.images import ImageStore
 from robomind_assets.lake.pixels import decode_depth_into, decode_rgb_into
+from robomind_assets.lake.selection import (
+    check_size,
+    choose_cameras,
+    stored_size,
+    trainable_episodes,
+)
 from robomind_assets.lake.version import Version, open_version
 from robomind_assets.training.batches import Columns, Sample, rows_of, samples_of
 from robomind_assets.training.buffers import batch_buffer, private_buffer
@@ -71,14 +76,14 @@ class ActDataset(Dataset[dict[str, Any]]):
         self.group_id: str = version.info["group_id"]
         self.horizon, self.color_order = horizon, color_order
         self._robot, self._float_images = version.robot, float_images
-        self._cameras = _choose_cameras(self._robot.rgb_cameras, cameras)
-        self._depth_cameras = _choose_cameras(self._robot.depth_cameras, cameras if depth else ())
+        self._cameras = choose_cameras(self._robot.rgb_cameras, cameras)
+        self._depth_cameras = choose_cameras(self._robot.depth_cameras, cameras if depth else ())
         self.cameras = tuple(camera.name for camera in self._cameras)
         self.size = size or _common_size(version, self._cameras)
         self._depth_size = size or _common_size(version, self._depth_cameras)
         self.state_normalization, self.action_normalization = read_normalizations(version)
 
-        self.episodes = _choose_episodes(version, split, tasks, include_failed)
+        self.episodes = trainable_episodes(version, split, tasks, None, include_failed)
         frames = version.tables["frame"]
         self._timeline = load_timeline(
             self._robot, frames, self.episodes, self.state_normalization, self.action_normalization
@@ -167,51 +172,15 @@ class ActDataset(Dataset[dict[str, Any]]):
 
 
 def _check_options(horizon: int, size: tuple[int, int] | None, color_order: str) -> None:
-    if size is not None and np.shape(size) != (2,):
-        raise SettingError(f"`size` is {size!r}. Give (height, width).")
-    if not all(isinstance(n, int | np.integer) and n > 0 for n in (horizon, *(size or ()))):
-        raise SettingError("`horizon` and `size` must be positive integers.")
+    check_size(size)
+    if not (isinstance(horizon, int | np.integer) and horizon > 0):
+        raise SettingError("`horizon` must be a positive integer.")
     if color_order not in ("rgb", "bgr"):
         raise SettingError(f"`color_order` is {color_order!r}. Choose rgb or bgr.")
 
 
-def _choose_cameras(known: Sequence[Camera], names: Sequence[str] | None) -> tuple[Camera, ...]:
-    by_name = {camera.name: camera for camera in known}
-    chosen = by_name if names is None else [names] if isinstance(names, str) else names
-    if unknown := [name for name in chosen if name not in by_name]:
-        raise SettingError(f"There is no camera {unknown[0]!r}. Choose from {', '.join(by_name)}.")
-    return tuple(by_name[name] for name in chosen)
-
-
 def _common_size(version: Version, cameras: Sequence[Camera]) -> tuple[int, int]:
-    shapes = (version.info["features"][camera.column]["shape"] or (0, 0) for camera in cameras)
-    sizes = {(shape[0], shape[1]) for shape in shapes}
+    sizes = {stored_size(version, camera) for camera in cameras}
     if len(sizes) > 1:
         raise SettingError(f"The cameras' sizes differ: {sorted(sizes)}. Give `size` or `cameras`.")
     return next(iter(sizes), (0, 0))
-
-
-def _choose_episodes(
-    version: Version, split: str, tasks: Collection[str] | None, include_failed: bool
-) -> list[Episode]:
-    known = {episode.task or "" for episode in version.episodes}
-    wanted = known if tasks is None else {tasks} if isinstance(tasks, str) else set(tasks)
-    if unknown := sorted(wanted - known):
-        raise SettingError(
-            f"{version.tag} has no task {name_some(unknown)}. It has {name_some(sorted(known))}."
-        )
-    episodes = [
-        episode
-        for episode in version.episodes
-        if episode.split == ("eval" if split == "val" else split)
-        and episode.quality_status == Quality.VALID
-        and (episode.success or include_failed)
-        and (episode.task or "") in wanted
-    ]
-    if not episodes:
-        splits = ", ".join(sorted({episode.split for episode in version.episodes}))
-        raise NoSamplesError(
-            f"{version.tag} has no valid{'' if include_failed else ', successful'} episode of the "
-            f"chosen tasks in the split {split!r}. Its splits are {splits}."
-        )
-    return episodes

@@ -138,7 +138,7 @@ def test_choosing_episodes(shared):
     assert (indices(), indices(split="eval")) == ([0, 1, 4], [2])
     assert indices(include_failed=True, tasks=["2_appleblueplate_far"]) == [3, 4]
     for mistake, cause in (
-        ({"split": "dev"}, "Its splits are eval, train"),
+        ({"split": "dev"}, "only in eval, train"),
         ({"tasks": ["x"]}, "no task x"),
         ({"cameras": ["top"]}, "no camera 'top'"),
         ({"size": 24}, "Give .height, width."),
