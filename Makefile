@@ -30,12 +30,12 @@ test: lint
 
 # LeRobot needs an older torch than the other targets use, so it has an environment of its own.
 test-act: .venv-act/.full
-	.venv-act/bin/pytest -m act robomind_assets_tests/training
+	.venv-act/bin/pytest -m act robomind_assets_tests/training robomind_assets_tests/export
 
 test-wheel:
 	PYTHON=$(PYTHON) .ci/check-wheel
 
-bench: install
+bench: install .venv-act/.full
 	$(PIP) calibra-robotics==0.13.1
 	$(BIN)/python -m benchmarks $(ARGS)
 

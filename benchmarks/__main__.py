@@ -8,7 +8,7 @@ import click
 
 from benchmarks.measure import PROJECT, Places, show_targets
 
-SUITES = ("ingest", "training", "analysis", "scale")
+SUITES = ("ingest", "training", "export", "analysis", "scale")
 folder = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 
@@ -16,6 +16,7 @@ folder = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.argument("suites", nargs=-1, type=click.Choice(SUITES))
 @click.option("--input", type=folder, help="RoboMIND files to use, and not generated ones.")
 @click.option("--lerobot", type=folder, help="A real LeRobot v2 dataset to scan as well.")
+@click.option("--footage", type=folder, help="MP4 files whose frames the export suite uses.")
 @click.option("--work", type=folder, default=".bench", help="Where corpora are kept: 25 GB.")
 @click.option("--memory", type=folder, default="/dev/shm", help="A tmpfs with 10 GB free.")
 @click.option("--repeats", default=2, help="The best of this many runs counts.")
@@ -25,7 +26,7 @@ def main(suites: tuple[str, ...], **options) -> None:
     places.work.mkdir(parents=True, exist_ok=True)
     # As pip has done for every peer.
     compileall.compile_dir(PROJECT / "robomind_assets", quiet=1)
-    chosen = suites or (SUITES[:2] if places.input else SUITES)
+    chosen = suites or (SUITES[:3] if places.input else SUITES)
     show_targets(
         [t for name in chosen for t in import_module(f"benchmarks.{name}").targets(places)]
     )

@@ -5,9 +5,16 @@ import shutil
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
+import av
+import h5py
+import numpy as np
+from simplejpeg import encode_jpeg
+
+from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.sample.tree import write_sample
 
 
@@ -65,3 +72,26 @@ def tree_of(work: Path, corpus: Corpus) -> Path:
 
 def gigabytes(tree: Path) -> float:
     return sum(path.stat().st_size for path in tree.rglob("*.hdf5")) / 1e9
+
+
+def filmed(work: Path, footage: Path) -> Path:
+    """About 3,000 frames, whose three cameras show the MP4 files in `footage` back and forth."""
+
+    def jpegs(clip: Path) -> list[np.ndarray]:
+        with av.open(clip) as video:
+            frames = (
+                f.to_ndarray(width=640, height=480, format="rgb24") for f in video.decode(video=0)
+            )
+            # As OpenCV does by default, and with RoboMIND's swap.
+            once = [np.frombuffer(encode_jpeg(f, 95, "bgr", "420"), np.uint8) for f in frames]
+        return once + once[-2:0:-1]
+
+    def make(folder: Path) -> None:
+        clips = [cycle(jpegs(clip)) for clip in islice(cycle(sorted(footage.glob("*.mp4"))), 3)]
+        for path in write_sample(folder, episodes=5, frames=600, size=(8, 8), hold=1000):
+            with h5py.File(path, "r+") as file:
+                for camera, clip in zip(AGILEX.rgb_cameras, clips, strict=True):
+                    for frame in range(len(images := file[camera.dataset])):
+                        images[frame] = next(clip)
+
+    return kept(work / f"filmed-{footage.name}", make)

@@ -35,6 +35,7 @@ class Places:
     repeats: int
     input: Path | None
     lerobot: Path | None
+    footage: Path | None
     is_full: bool
 
 

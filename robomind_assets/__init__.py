@@ -8,6 +8,7 @@ __version__ = "0.2.0"
 __all__ = [
     "backfill_canonical_action",
     "backfill_canonical_action_ray",
+    "export_version",
     "ingest_local",
     "ingest_ray",
     "refresh_action_statistics",
@@ -15,7 +16,11 @@ __all__ = [
     "run_ray_pipeline",
 ]
 
+_MODULES = {"export_version": "export.api"}
+"""Those that are not the contract's."""
+
 if TYPE_CHECKING:
+    from robomind_assets.export.api import export_version
     from robomind_assets.pipeline.api import (
         backfill_canonical_action,
         backfill_canonical_action_ray,
@@ -30,5 +35,5 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> object:
     """Lazy, so that workers and training code import this package without Dagster."""
     if name in __all__:
-        return getattr(import_module("robomind_assets.pipeline.api"), name)
+        return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'pipeline.api')}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -12,11 +12,12 @@ from robomind_assets.pipeline.automation.launching import ingest_new_files, sche
 from robomind_assets.pipeline.automation.watching import register_files
 from robomind_assets.pipeline.checks import CHECKS
 from robomind_assets.pipeline.diagnosis_job import diagnose_version
+from robomind_assets.pipeline.export_job import export_version
 
 defs = dg.Definitions(
     assets=ASSETS,
     asset_checks=CHECKS,
-    jobs=[jobs.ingest_and_publish, jobs.publish, diagnose_version],
+    jobs=[jobs.ingest_and_publish, jobs.publish, diagnose_version, export_version],
     schedules=[scheduled_version()],
     sensors=[register_files, ingest_new_files],
     resources=jobs.resources(),

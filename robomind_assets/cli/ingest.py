@@ -23,21 +23,8 @@ statistics_version = click.option(
 @options.warehouse
 @statistics_version
 @options.database
-@click.option(
-    "--executor",
-    type=click.Choice(["ray", "local"], case_sensitive=False),
-    envvar="ROBOMIND_EXECUTOR",
-    show_envvar=True,
-    default="ray",
-    show_default=True,
-    help="What runs the per-file tasks.",
-)
-@click.option(
-    "--ray-address",
-    envvar="RAY_ADDRESS",
-    show_envvar=True,
-    help="A cluster: auto, HOST:PORT or ray://HOST:PORT. Without it: an embedded Ray.",
-)
+@options.executor(default="ray", show_default=True, help="What runs the per-file tasks.")
+@options.ray_address
 @options.concurrency
 @click.option("--instructions", metavar="CSV", help="Instructions by task, for files with none.")
 @click.option(

@@ -1,12 +1,10 @@
 """`robomind versions`, `verify` and `preview`."""
 
 import sys
-from functools import partial
 
 import click
 
 from robomind_assets.cli import options
-from robomind_assets.contract.defaults import FILE_TIMEOUT_SECONDS
 from robomind_assets.errors import SettingError
 
 
@@ -59,18 +57,15 @@ def verify(
     With --input it exits 0 only if the version holds all of every HDF5 file there,
     and there is no archive.
     """
-    from tqdm import tqdm
-
     from robomind_assets.ingest.verify import version as checks
     from robomind_assets.lake.group import TableGroup
     from robomind_assets.lake.version import open_version
     from robomind_assets.source.discovery import input_root
-    from robomind_assets.workers.local_backend import LocalBackend
-    from robomind_assets.workers.pool import Workers
+    from robomind_assets.workers.starting import choose_workers
 
     root = None if input_folder is None else input_root(input_folder)
     version = open_version(warehouse, tag, database)
-    with Workers(partial(LocalBackend, concurrency), FILE_TIMEOUT_SECONDS, tqdm) as workers:
+    with choose_workers("local", concurrency=concurrency) as workers:
         result = checks.verify(TableGroup(warehouse, database), version, workers, root, decode)
     options.print_json(vars(result))
     sys.exit(0 if result.ok else 1)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from robomind_assets import __version__, collector
-from robomind_assets.cli import analyse, ingest, inspect, label, sample, train
+from robomind_assets.cli import analyse, export, ingest, inspect, label, sample, train
 from robomind_assets.errors import RobomindError, printable
 
 
@@ -36,6 +36,7 @@ for command in (
     inspect.preview,
     analyse.sql,
     analyse.diagnose,
+    export.export,
     train.train,
 ):
     main.add_command(command)

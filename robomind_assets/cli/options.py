@@ -45,6 +45,19 @@ input_folder = partial(
     metavar="DIR",
     help="The folder of RoboMIND files.",
 )
+executor = partial(
+    click.option,
+    "--executor",
+    type=click.Choice(["ray", "local"], case_sensitive=False),
+    envvar="ROBOMIND_EXECUTOR",
+    show_envvar=True,
+)
+ray_address = click.option(
+    "--ray-address",
+    envvar="RAY_ADDRESS",
+    show_envvar=True,
+    help="A cluster: auto, HOST:PORT or ray://HOST:PORT. Without it: an embedded Ray.",
+)
 concurrency = click.option(
     "--concurrency", type=click.IntRange(1), help="Files in work at once.  [default: one a CPU]"
 )

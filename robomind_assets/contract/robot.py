@@ -44,6 +44,8 @@ class Robot:
     stored_color_order: str
     """What a standard decoder returns for this robot's encoded colour images."""
     default_tag_prefix: str
+    fps: int = 30
+    """As documented. The files have no clock."""
 
     @property
     def vector_columns(self) -> tuple[str, ...]:

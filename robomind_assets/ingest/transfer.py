@@ -16,17 +16,13 @@ from robomind_assets.ingest.status import rejection, source_of
 from robomind_assets.ingest.tasks import Copied, CopyOrder, copy_frames
 from robomind_assets.ingest.withdrawal import withdraw
 from robomind_assets.lake import edits
+from robomind_assets.lake.storage.uploads import NewFile
 from robomind_assets.lake.write.changes import Append, Change
+from robomind_assets.lake.write.chunks import in_chunks
 from robomind_assets.lake.write.records import Entry, EpisodeRecord, RowRun
 from robomind_assets.lake.write.showing import show
 from robomind_assets.lake.write.writer import Writer
 from robomind_assets.workers.pool import Workers
-
-# A chunk is one Parquet file, so scans want it large. It is also what a crash makes us redo,
-# and its numbers wait in the driver's memory.
-CHUNK_FRAMES = 65_536
-CHUNK_BYTES = 16 * 10**9
-CHUNK_EPISODES = 1024
 
 
 def transfer(
@@ -45,21 +41,17 @@ def _copy(writer: Writer, workers: Workers, records: Sequence[EpisodeRecord]) ->
     ]
     copy = partial(copy_frames, writer.group.robot, writer.destination("frame"))
     results = workers.map(copy, orders, "Copying", [record.stamp.size for record in records])
-    chunk: list[tuple[EpisodeRecord, Copied]] = []
     failed: dict[EpisodeRecord, RobomindError] = {}
-    frames = size = 0
-    for record, result in zip(records, results, strict=True):
-        if isinstance(result, RobomindError):
-            failed[record] = result
-            continue
-        chunk.append((record, result))
-        frames += record.frame_count
-        size += sum(blob.size for blob in result.blobs)
-        if frames >= CHUNK_FRAMES or size >= CHUNK_BYTES or len(chunk) >= CHUNK_EPISODES:
-            yield _append(writer, chunk)
-            chunk, frames, size = [], 0, 0
-    if chunk:
-        yield _append(writer, chunk)
+
+    def copied() -> Iterator[tuple[tuple[EpisodeRecord, Copied], int, list[NewFile]]]:
+        for record, result in zip(records, results, strict=True):
+            if isinstance(result, RobomindError):
+                failed[record] = result
+            else:
+                yield (record, result), record.frame_count, result.blobs
+
+    for chunk, blobs in in_chunks(copied()):
+        yield _append(writer, chunk, blobs)
     errors = blame({source_of(r): e for r, e in failed.items()}, len(records), ledger.set_aside)
     yield from withdraw(writer, list(failed), [rejection(*pair) for pair in errors.items()])
 
@@ -77,7 +69,9 @@ def identity_columns(records: Sequence[EpisodeRecord]) -> dict[str, Any]:
     }
 
 
-def _append(writer: Writer, chunk: list[tuple[EpisodeRecord, Copied]]) -> Append:
+def _append(
+    writer: Writer, chunk: list[tuple[EpisodeRecord, Copied]], blobs: list[NewFile]
+) -> Append:
     records, copies = zip(*chunk, strict=True)
     flags = {r.index: edits.frame_flags(writer.ledger.edits_of(r), c.broken) for r, c in chunk}
     columns = identity_columns(records)
@@ -99,4 +93,4 @@ def _append(writer: Writer, chunk: list[tuple[EpisodeRecord, Copied]]) -> Append
         broken={record.index: copy.broken for record, copy in chunk if copy.broken},
         shown_flags={index: spans for index, spans in flags.items() if spans},
     )
-    return Append("frame", pa.table(columns, schema), entry, [b for c in copies for b in c.blobs])
+    return Append("frame", pa.table(columns, schema), entry, blobs)

@@ -1,6 +1,6 @@
 """The frame table, an episode at a time."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -22,8 +22,12 @@ def frames_by_episode(
     asked = list(dict.fromkeys([*columns, "frame_index"]))
     waiting: dict[int, list[pa.Table]] = defaultdict(list)
     wanted = np.fromiter(frame_counts, np.int64)
+    deleted: Counter[int] = Counter()
     for block in frames.blocks if frame_counts else ():
-        owners = frames.read_block(block, ["episode_index"], with_deleted)[0].to_numpy()
+        owners = frames.read_block(block, ["episode_index"], with_deleted=True)[0].to_numpy()
+        if not with_deleted and block.deletions:
+            deleted.update(owners[positions := frames.deleted_in(block)].tolist())
+            owners = np.delete(owners, positions)
         if not np.isin(owners, wanted).any():
             continue
         rows = frames.read_block(block, asked, with_deleted)
@@ -34,7 +38,7 @@ def frames_by_episode(
                 continue
             # A copy, since a slice would keep the whole block in memory while it waits.
             waiting[index].append(rows.take(np.arange(start, stop)))
-            if sum(map(len, waiting[index])) >= frame_counts[index]:
+            if sum(map(len, waiting[index])) + deleted[index] >= frame_counts[index]:
                 yield index, _in_order(waiting.pop(index))
     for index, parts in waiting.items():
         yield index, _in_order(parts)

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -12,16 +11,14 @@ from pydantic import Field, PrivateAttr
 from tqdm import tqdm
 
 from robomind_assets.contract.defaults import FILE_TIMEOUT_SECONDS
-from robomind_assets.errors import SettingError
-from robomind_assets.workers.backend import Backend
-from robomind_assets.workers.local_backend import LocalBackend
 from robomind_assets.workers.pool import Workers
+from robomind_assets.workers.starting import choose_workers
 
 _LOG_SECONDS = 15
 
 
 class FileExecutor(dg.ConfigurableResource["FileExecutor"]):
-    """Runs one task for each HDF5 file."""
+    """Runs one task for each HDF5 file, or for each piece of an export."""
 
     kind: str = Field(
         default="",
@@ -44,33 +41,23 @@ class FileExecutor(dg.ConfigurableResource["FileExecutor"]):
     )
     _workers: Workers | None = PrivateAttr(None)
 
-    @property
-    def _kind(self) -> str:
-        return (self.kind or os.environ.get("ROBOMIND_EXECUTOR") or "ray").strip().lower()
-
     def teardown_after_execution(self, context: dg.InitResourceContext) -> None:
         if self._workers:
             self._workers.__exit__()
 
     def workers(self, folders: Sequence[str], log: logging.Logger) -> Workers:
         """The run's workers. A cluster's nodes have to see the first caller's `folders`."""
-        if self._kind not in ("ray", "local"):
-            raise SettingError(f"There is no executor {self._kind!r}. Choose ray or local.")
-        if self.concurrency < 0 or self.file_timeout < 1:
-            raise SettingError("The concurrency and the file timeout must be positive.")
-        progress = tqdm if self.progress_bar else partial(_logged_progress, log)
         if self._workers is None:
-            self._workers = Workers(partial(self._backend, folders), self.file_timeout, progress)
-        self._workers.progress = progress
+            self._workers = choose_workers(
+                self.kind or os.environ.get("ROBOMIND_EXECUTOR") or "ray",
+                self.ray_address or os.environ.get("RAY_ADDRESS") or None,
+                self.concurrency or None,
+                folders,
+                self.file_timeout,
+            )
+        if not self.progress_bar:
+            self._workers.progress = partial(_logged_progress, log)
         return self._workers
-
-    def _backend(self, folders: Sequence[str]) -> AbstractContextManager[Backend]:
-        if self._kind == "local":
-            return LocalBackend(self.concurrency or None)
-        from robomind_assets.workers.ray_backend import ray_backend  # Half a second of imports.
-
-        address = self.ray_address or os.environ.get("RAY_ADDRESS") or None
-        return ray_backend(address, self.concurrency or None, folders)
 
 
 class _LogLines:

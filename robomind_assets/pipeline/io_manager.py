@@ -14,6 +14,7 @@ from robomind_assets.errors import RobomindError, SettingError, printable
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.publish.tags import is_published
 from robomind_assets.lake.table import Table
+from robomind_assets.lake.write.adoption import read_ledger
 from robomind_assets.lake.write.changes import Change, entry_of
 from robomind_assets.lake.write.session import open_writer
 from robomind_assets.lake.write.writer import Writer
@@ -21,7 +22,7 @@ from robomind_assets.pipeline import environment
 from robomind_assets.pipeline.columns import TABLE_OF_ASSET
 from robomind_assets.pipeline.event_log import keeping_open
 from robomind_assets.pipeline.liveness import showing_life
-from robomind_assets.pipeline.mirror import ledger_for_reading, mirror
+from robomind_assets.pipeline.mirror import mirror
 from robomind_assets.pipeline.mistakes import explaining_mistakes, in_ui_terms
 from robomind_assets.pipeline.pages import page_of
 from robomind_assets.source.discovery import discover, input_root
@@ -146,6 +147,6 @@ class PaimonIOManager(dg.ConfigurableIOManager):
             if self._writer and self._writer.group.location == group.location:
                 mirror(instance, self._writer.group, self._writer.ledger, files, False)
             else:
-                mirror(instance, group, ledger_for_reading(group), files, group.is_being_written())
+                mirror(instance, group, read_ledger(group), files, group.is_being_written())
         except RobomindError as error:
             self._log.warning(f"The asset pages are not up to date. {in_ui_terms(error)}")

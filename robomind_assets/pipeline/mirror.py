@@ -8,9 +8,7 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from robomind_assets.lake.episodes import episode_row_ids
 from robomind_assets.lake.group import TableGroup
-from robomind_assets.lake.write.adoption import adopt_episodes
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.pipeline import event_log
 from robomind_assets.pipeline.bar import PER_FILE, Bar, bar_of
@@ -24,15 +22,6 @@ _PARENTS = {
     "stat": ("episode", "canonical_action"),
     "info": ("episode", "canonical_action", "stat"),
 }
-
-
-def ledger_for_reading(group: TableGroup) -> Ledger:
-    """With the episodes that another tool has added, which no writer of ours has seen yet."""
-    ledger = Ledger(group)
-    live = episode_row_ids(group.latest("episode")) if group.has_episodes() else {}
-    if live.keys() - ledger.episodes.keys():
-        ledger.episodes |= {r.index: r for r in adopt_episodes(group, ledger).episodes}
-    return ledger
 
 
 def mirror(

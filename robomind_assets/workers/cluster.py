@@ -61,7 +61,7 @@ class Cluster:
         if faults:
             raise SettingError(
                 f"The Ray cluster is not ready: {'; '.join(faults)}. Every node needs this version "
-                "of the package, and the input and the warehouse at the driver's paths."
+                "of the package, and the same folders at the driver's paths."
             )
 
 

@@ -56,8 +56,9 @@ class Workers(AbstractContextManager["Workers"]):
         items: Sequence[Item],
         title: str,
         sizes: Sequence[int] | None = None,
+        unit: str = "B",
     ) -> Iterator[Result | RobomindError]:
-        """For each item in order, its result or why it has none. `sizes` are in bytes.
+        """For each item in order, its result or why it has none. `sizes` are in `unit`s.
 
         The reason is the task's own RobomindError, a CrashError or another MachineError. A task's
         other errors are raised, and so is a RobomindError if the machine cannot work at all.
@@ -69,7 +70,7 @@ class Workers(AbstractContextManager["Workers"]):
         _awaited(slots.ready)
         futures = (slots.submit(function, item) for item in items)
         ahead = deque(islice(futures, slots.count * _AHEAD_PER_SLOT))
-        units = {"unit": "B", "unit_scale": True} if sizes else {"unit": " files"}
+        units = {"unit": unit, "unit_scale": True} if sizes else {"unit": " files"}
         with self.progress(desc=title, total=sum(sizes) if sizes else len(items), **units) as bar:
             for size in sizes or [1] * len(items):
                 result = _awaited(ahead.popleft())

@@ -11,9 +11,9 @@ import signal
 import sys
 from pathlib import Path
 
-from robomind_assets.ingest import transfer
 from robomind_assets.lake.storage.commits import Commit
 from robomind_assets.lake.storage.paimon import PaimonTable
+from robomind_assets.lake.write import chunks
 from robomind_assets.pipeline.runs import INGEST, PUBLISH, materialize
 
 
@@ -36,7 +36,7 @@ def die_at(fatal):
 
 
 def main(tree, folder, *replace):
-    transfer.CHUNK_EPISODES = 2
+    chunks.CHUNK_EPISODES = 2
     for step in itertools.count():
         warehouse = shutil.copytree(Path(folder, "start"), Path(folder, str(step)))
         if (child := os.fork()) == 0:

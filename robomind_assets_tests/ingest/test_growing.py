@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from robomind_assets.errors import MachineError, PublicationError, SettingError
-from robomind_assets.ingest import transfer
+from robomind_assets.lake.write import chunks
 from robomind_assets.pipeline.executor import FileExecutor
 from robomind_assets.pipeline.runs import materialize
 from robomind_assets_tests.support import (
@@ -233,7 +233,7 @@ def test_what_a_user_deleted_stays_deleted_and_counts_nowhere(tree, files, wareh
 
 
 def test_chunks_do_not_change_the_tables(shared, warehouse, monkeypatch):
-    monkeypatch.setattr(transfer, "CHUNK_EPISODES", 2)
+    monkeypatch.setattr(chunks, "CHUNK_EPISODES", 2)
     run = ingest(shared / "input", warehouse, concurrency=3)
     assert run.snapshot_ids["frame"] == 3 + 1
     assert contents(warehouse) == contents(shared / "warehouse")

@@ -49,7 +49,12 @@ def test_the_graph():
         "no_rejected_files": False,
         "no_flagged_episodes": False,
     }
-    assert [job.name for job in defs.jobs] == ["ingest_and_publish", "publish", "diagnose_version"]
+    assert [job.name for job in defs.jobs] == [
+        "ingest_and_publish",
+        "publish",
+        "diagnose_version",
+        "export_version",
+    ]
     assert all(one.description for one in (*defs.jobs, *defs.schedules, *defs.sensors))
     assert {one.name: one.default_status.value for one in (*defs.schedules, *defs.sensors)} == {
         "scheduled_version": "STOPPED",

@@ -64,16 +64,15 @@ def _damage(group: TableGroup, version: Version) -> Iterator[str]:
     try:
         ledger = Ledger(group)
         ledger.check_complete()
-        records = list(ledger.episodes.values())
         try:
-            adopted = {record.index: record for record in adopt_episodes(group, ledger).episodes}
-            records = list((ledger.episodes | adopted).values())
+            ledger.suppose(adopt_episodes(group, ledger))
         except DamageError as error:
             if not ledger.group_id:
                 raise beyond_repair(error) from error
     except DamageError as error:
         yield str(error)
         return
+    records = list(ledger.episodes.values())
     for role, table in version.tables.items():
         is_frame = role == "frame"
         found = find_frame_damage(version.robot, table, records) if is_frame else find_damage(table)

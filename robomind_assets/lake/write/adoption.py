@@ -37,6 +37,14 @@ from robomind_assets.lake.write.records import Entry, EpisodeRecord, RowRun
 _BROKEN = f"{NOT_FINITE} or {BROKEN_IMAGE}"
 
 
+def read_ledger(group: TableGroup) -> Ledger:
+    """For a reader: also with the episodes that no writer of ours has seen yet."""
+    ledger = Ledger(group)
+    if group.has_episodes():
+        ledger.suppose(adopt_episodes(group, ledger))
+    return ledger
+
+
 def adopt_episodes(group: TableGroup, ledger: Ledger) -> Entry:
     """Deleted episodes are adopted too, so that they are not ingested again."""
     table = group.latest("episode")
@@ -54,7 +62,7 @@ def adopt_episodes(group: TableGroup, ledger: Ledger) -> Entry:
         record, appended = records[index := now.episode_index], appended or _as_its_path_says(now)
         shapes = ledger.format_1_shapes.get(index) or _stored_shapes(group.robot, images, record)
         found[index] = _found(appended, shapes)
-        labelled[index] = Edits().with_frames(_frame_labels(now))
+        labelled[index] = Edits().with_frames(frame_labels(now))
         shown[index] = {
             name: (appended if name in edits.EDITABLE else now).value(name)
             for name in edits.episode_values(found[index], Edits(), {})
@@ -201,7 +209,7 @@ def _found(episode: Episode, shapes: Shapes) -> Found:
     )
 
 
-def _frame_labels(episode: Episode) -> Iterator[Span]:
+def frame_labels(episode: Episode) -> Iterator[Span]:
     for frames, text in episode.metadata.get("frame_labels", {}).items():
         (start, _, stop), (status, _, reason) = frames.partition(":"), text.partition(": ")
         yield Span(int(start), int(stop), Quality[status.upper()], reason)

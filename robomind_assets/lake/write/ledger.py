@@ -96,6 +96,10 @@ class Ledger:
         news = {name: value for name, value in vars(entry).items() if value}
         self._write(news | {"intent": intent} if intent else news)
 
+    def suppose(self, entry: Entry) -> None:
+        """Take it in without writing it, as only a reader may."""
+        self._apply(json.loads(json.dumps(entry, default=vars)))
+
     def settle(self) -> None:
         """Record whether the last commit that was tried has happened."""
         if self._undecided:

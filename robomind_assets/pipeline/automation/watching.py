@@ -6,11 +6,12 @@ import dagster as dg
 
 from robomind_assets.errors import RobomindError
 from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.write.adoption import read_ledger
 from robomind_assets.pipeline import event_log
 from robomind_assets.pipeline.digest import digest
 from robomind_assets.pipeline.io_manager import PaimonIOManager
 from robomind_assets.pipeline.liveness import end_dead_runs
-from robomind_assets.pipeline.mirror import ledger_for_reading, mirror
+from robomind_assets.pipeline.mirror import mirror
 from robomind_assets.pipeline.mistakes import in_ui_terms
 from robomind_assets.pipeline.partitions import NAME
 from robomind_assets.pipeline.settings import Source
@@ -52,7 +53,7 @@ def register_files(
         shown = len(instance.get_dynamic_partitions(NAME)), event_log.newest_event_id(instance)
         seen = fingerprint(group, files, *shown)
         is_whole = context.cursor == seen or mirror(
-            instance, group, ledger_for_reading(group), files, group.is_being_written()
+            instance, group, read_ledger(group), files, group.is_being_written()
         )
         context.update_cursor(seen if is_whole else None)
         later = "" if is_whole else ", and the rest follows once the run or backfill has ended"

@@ -1,0 +1,1 @@
+"""Writing a version, or part of one, to a folder of its own."""

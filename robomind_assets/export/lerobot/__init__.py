@@ -1,0 +1,1 @@
+"""A LeRobot dataset, written with pyarrow and PyAV."""

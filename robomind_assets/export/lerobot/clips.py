@@ -1,0 +1,39 @@
+"""The stretches of usable frames that become LeRobot's episodes, which have no frame mask."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from robomind_assets.contract.tables import ACTION, ROW_ID
+from robomind_assets.contract.vectors import Array
+from robomind_assets.lake.edits import runs
+from robomind_assets.lake.episodes import Episode
+from robomind_assets.lake.frames import frames_by_episode
+from robomind_assets.lake.selection import usable_frames
+from robomind_assets.lake.version import Version
+
+
+class Clip(NamedTuple):
+    episode: Episode
+    frames: range
+
+
+def read_clips(version: Version, episodes: Sequence[Episode]) -> Iterator[tuple[Clip, pa.Table]]:
+    """Each with its rows, in the same order every time."""
+    robot, by_index = version.robot, {episode.episode_index: episode for episode in episodes}
+    counts = {index: episode.frame_count for index, episode in by_index.items()}
+    columns = [ACTION, *robot.state_columns, "quality_status", ROW_ID]
+    for index, rows in frames_by_episode(version.tables["frame"], counts, columns):
+        numbers = rows["frame_index"].to_numpy()
+        for start, stop in unbroken_stretches(numbers, usable_frames(robot, rows)):
+            frames = range(int(numbers[start]), int(numbers[stop - 1]) + 1)
+            yield Clip(by_index[index], frames), rows.slice(start, stop - start)
+
+
+def unbroken_stretches(numbers: Array, is_usable: Array) -> list[tuple[int, int]]:
+    """Half-open ranges of positions. `numbers` rise, and skip the frames that were deleted."""
+    deleted_before = numbers - np.arange(len(numbers))
+    stretches = runs(np.where(is_usable, deleted_before, -1))
+    return [(start, stop) for start, stop, kind in stretches if kind >= 0]

@@ -1,0 +1,149 @@
+"""Videos, made in workers. Short pieces are encoded, and then joined without encoding again.
+
+Pieces keep every worker busy however few the videos are, and a kill loses little.
+"""
+
+import io
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from PIL import Image
+
+from robomind_assets.contract.images import Shape
+from robomind_assets.contract.robot import Camera
+from robomind_assets.contract.vectors import Array
+from robomind_assets.errors import ImageError, SettingError
+from robomind_assets.export.files import drafting
+from robomind_assets.export.settings import Codec
+from robomind_assets.lake.images import EpisodeImages
+from robomind_assets.lake.pixels import decode_rgb_into
+
+PIXEL_FORMAT = "yuv420p"
+_BT_601, _LIMITED_RANGE = 6, 1
+# The JPEGs' colour has half their resolution already, so averaging it again gains nothing.
+_CONVERSION: dict[str, Any] = {"format": PIXEL_FORMAT, "interpolation": "POINT"}
+if int(av.__version__.partition(".")[0]) >= 17:  # LeRobot holds it at 15, which uses one anyway.
+    _CONVERSION["threads"] = 1
+
+os.environ.setdefault("SVT_LOG", "1")  # Or it prints twenty lines for each piece.
+
+
+@dataclass(frozen=True)
+class Encoding:
+    camera: Camera
+    size: tuple[int, int]
+    fps: int
+    codec: Codec
+
+
+@dataclass(frozen=True)
+class Piece:
+    path: Path
+    encoding: Encoding
+    images: EpisodeImages
+    bare_shape: Shape | None
+
+
+@dataclass(frozen=True)
+class Video:
+    path: Path
+    fps: int
+    pieces: Sequence[Sequence[Path]]
+    """For each clip."""
+
+    @property
+    def histograms(self) -> Path:
+        """Each clip's count of the 256 levels of red, green and blue."""
+        return self.path.with_suffix(".npy")
+
+
+def encode_piece(piece: Piece) -> None:
+    encoding, data = piece.encoding, io.BytesIO()
+    histogram, converter = np.zeros(3 * 256, np.int64), VideoReformatter()
+    with av.open(data, "w", format="mp4") as video:
+        stream = _add_stream(video, encoding)
+        for number, pixels in enumerate(_decoded(piece)):
+            histogram += Image.fromarray(pixels).histogram()
+            frame = av.VideoFrame.from_numpy_buffer(pixels, "rgb24")
+            frame = converter.reformat(frame, **_CONVERSION)
+            frame.pts = number
+            video.mux(stream.encode(frame))
+        video.mux(stream.encode())
+    with drafting(piece.path) as draft, draft.open("wb") as file:
+        np.savez(file, histogram=histogram, video=np.frombuffer(data.getbuffer(), np.uint8))
+
+
+def _add_stream(video: av.container.OutputContainer, encoding: Encoding) -> av.VideoStream:
+    height, width = encoding.size
+    try:
+        stream = video.add_stream(
+            encoding.codec.encoder, encoding.fps, dict(encoding.codec.options)
+        )
+        assert isinstance(stream, av.VideoStream)
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = height, width, PIXEL_FORMAT
+        encoder.colorspace, encoder.color_range, encoder.thread_count = _BT_601, _LIMITED_RANGE, 1
+        video.start_encoding()
+    except (av.FFmpegError, ValueError) as error:
+        raise SettingError(
+            f"{encoding.codec.encoder} cannot encode {width}x{height} images at {encoding.fps} fps "
+            f"({error}). Choose another codec or size."
+        ) from error
+    return stream
+
+
+def _decoded(piece: Piece) -> Iterator[Array]:
+    """Each image in the same buffer."""
+    images, camera = piece.images, piece.encoding.camera
+    pixels = np.empty((*piece.encoding.size, 3), np.uint8)
+    for frame, data in zip(images.frame_indices, images.of_camera(camera), strict=True):
+        try:
+            decode_rgb_into(images.robot, pixels, data, piece.bare_shape)
+        except ImageError as error:
+            raise ImageError(f"frame {frame}, {camera.column}: {error}") from error
+        yield pixels
+
+
+def join_pieces(video: Video) -> None:
+    histograms = np.zeros((len(video.pieces), 3 * 256), np.int64)
+    with drafting(video.path) as draft:
+        with av.open(str(draft), "w", format="mp4") as joined:
+            frames = 0
+            for clip, pieces in enumerate(video.pieces):
+                for path in pieces:
+                    with np.load(path) as piece:
+                        histograms[clip] += piece["histogram"]
+                        frames = _append(joined, piece["video"].tobytes(), frames, video.fps)
+        with drafting(video.histograms) as counts, counts.open("wb") as file:
+            np.save(file, histograms)
+    for path in (path for pieces in video.pieces for path in pieces):
+        path.unlink(missing_ok=True)
+
+
+def _append(joined: av.container.OutputContainer, mp4: bytes, frames: int, fps: int) -> int:
+    """Gives the new count of frames. No codec of ours reorders them."""
+    with av.open(io.BytesIO(mp4), "r", options={"probesize": "32"}) as piece:
+        source = piece.streams.video[0]
+        if not joined.streams:
+            joined.add_stream_from_template(source, opaque=True)
+        stream = joined.streams.video[0]
+        if stream.codec_context.extradata != source.codec_context.extradata:
+            raise SettingError(
+                "The workers' encoders differ. Install one release of PyAV on every node, "
+                "delete the output folder, and run again."
+            )
+        for packet in piece.demux(source):
+            if packet.size:
+                packet.stream, packet.time_base = stream, Fraction(1, fps)
+                packet.pts = packet.dts = frames
+                packet.duration = 1
+                joined.mux(packet)
+                frames += 1
+    return frames
