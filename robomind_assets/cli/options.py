@@ -23,6 +23,13 @@ class OutputPath(click.Path):
         return super().convert(os.path.expanduser(value), param, ctx)  # noqa: PTH111
 
 
+def _split_at_commas(
+    _context: click.Context, _option: click.Parameter, values: tuple[str, ...]
+) -> tuple[str, ...] | None:
+    names = (name.strip() for value in values for name in value.split(","))
+    return tuple(dict.fromkeys(names)) or None
+
+
 warehouse = click.option(
     "--warehouse",
     envvar="ROBOMIND_WAREHOUSE",
@@ -45,6 +52,17 @@ database = click.option(
     "--database", default=DATABASE, show_default=True, help="The Paimon database."
 )
 tag = click.option("--tag", help="The version to read.  [default: the newest]")
+tasks = click.option(
+    "--task", "tasks", multiple=True, metavar="FOLDER", help="Only this task. Can be repeated."
+)
+cameras = click.option(
+    "--cameras",
+    multiple=True,
+    callback=_split_at_commas,
+    metavar="NAME,...",
+    help="Only these cameras, such as front,wrist_left.  [default: all]",
+)
+size = click.option("--size", type=(int, int), metavar="HEIGHT WIDTH", help="Scale the images.")
 always_json = click.option(
     "--json", is_flag=True, expose_value=False, help="This command always prints JSON."
 )
