@@ -37,5 +37,6 @@ for command in (
     analyse.sql,
     analyse.diagnose,
     train.train,
+    train.evaluate,
 ):
     main.add_command(command)

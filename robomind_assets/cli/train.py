@@ -1,4 +1,4 @@
-"""`robomind train`."""
+"""`robomind train` and `robomind evaluate`."""
 
 from importlib.util import find_spec
 from typing import Any
@@ -7,6 +7,8 @@ import click
 
 from robomind_assets.cli import options
 from robomind_assets.errors import MissingExtraError
+
+_device = click.option("--device", help="A torch device.  [default: cuda if there is one]")
 
 
 @click.command()
@@ -31,28 +33,84 @@ from robomind_assets.errors import MissingExtraError
 @click.option(
     "--learning-rate", type=click.FloatRange(0, min_open=True), help="[default: 1e-5; small: 3e-4]"
 )
-@click.option("--size", type=(int, int), metavar="HEIGHT WIDTH", help="Scale the images.")
-@click.option("--task", "tasks", multiple=True, help="Train on this task only. Can be repeated.")
+@options.size
+@options.tasks
+@options.cameras
 @click.option("--color-order", type=click.Choice(["rgb", "bgr"]), help="[default: rgb]")
 @click.option(
     "--pretrained/--no-pretrained", default=None, help="Start from ImageNet's ResNet-18 weights."
 )
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), help="[default: 0]")
-@click.option("--device", help="A torch device.  [default: cuda if there is one]")
+@_device
 @click.option("--workers", type=click.IntRange(0), help="DataLoader workers.")
 @click.option("--save-every", type=click.IntRange(1), help="Steps between evaluations and saves.")
 @click.option("--resume", is_flag=True, help="Continue the run in --output.")
 @options.as_json
 def train(as_json: bool, **settings: Any) -> None:
     """Train LeRobot's ACT policy on a version."""
-    if find_spec("lerobot") is None:
-        raise MissingExtraError("act")
+    _require_lerobot()
     from robomind_assets.training.trainer import train
 
-    result = train(**{name: value for name, value in settings.items() if value not in (None, ())})
+    result = train(**_given(settings))
     if as_json:
         options.print_json(result)
     else:
-        options.print_table(
-            (), ((name, value) for name, value in result.items() if value is not None)
-        )
+        _print_facts(result)
+
+
+@click.command()
+@options.warehouse
+@click.option(
+    "--checkpoint",
+    type=options.OutputPath(is_folder=True),
+    required=True,
+    metavar="DIR",
+    help="What `robomind train` wrote.",
+)
+@click.option("--tag", help="The version to read.  [default: the checkpoint's]")
+@options.database
+@click.option("--split", help="train, eval, test or all.  [default: eval; with --episode: all]")
+@options.tasks
+@click.option(
+    "--episode", "episodes", multiple=True, metavar="KEY", help="Only this one. Can be repeated."
+)
+@click.option("--include-failed", is_flag=True, help="Also episodes not known to have succeeded.")
+@click.option(
+    "--every", type=click.IntRange(1), help="Frames between predictions.  [default: the horizon]"
+)
+@_device
+@click.option(
+    "--output",
+    type=options.OutputPath(),
+    metavar="FILE",
+    help="The plot.  [default: evaluation.png in the checkpoint]",
+)
+@options.as_json
+def evaluate(as_json: bool, **settings: Any) -> None:
+    """Compare a checkpoint's actions with the recorded ones, on the tasks it was trained on."""
+    _require_lerobot()
+    from robomind_assets.training.evaluation import evaluate
+
+    result = evaluate(**_given(settings))
+    if as_json:
+        options.print_json(result)
+        return
+    rows = result.pop("joints") | {"mean": result.pop("mean")}
+    options.print_table(
+        ("joint", "error", "holding still"),
+        ((name, f"{e['error']:.4f}", f"{e['holding_still']:.4f}") for name, e in rows.items()),
+    )
+    _print_facts(result | {"episodes": len(result["episodes"])})
+
+
+def _require_lerobot() -> None:
+    if find_spec("lerobot") is None:
+        raise MissingExtraError("act")
+
+
+def _given(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value not in (None, ())}
+
+
+def _print_facts(facts: dict[str, Any]) -> None:
+    options.print_table((), ((name, value) for name, value in facts.items() if value is not None))

@@ -42,6 +42,19 @@ def decode_rgb_into(
     out[:] = _resized(pixels, height, width, Image.Resampling.BILINEAR)
 
 
+def scale_like_stored(pixels: Array, height: int, width: int) -> Array:
+    """A live camera's frame, as `decode_rgb_into` would have scaled it from a JPEG."""
+    old_height, old_width, _ = pixels.shape
+    for eighths in range(1, 8):
+        rows, columns = -(-old_height * eighths // 8), -(-old_width * eighths // 8)
+        if rows >= height and columns >= width:
+            # libjpeg averages for a half, a quarter and an eighth, and otherwise drops frequencies.
+            method = Image.Resampling.LANCZOS if 8 % eighths else Image.Resampling.BOX
+            pixels = _resized(pixels, rows, columns, method)
+            break
+    return _resized(pixels, height, width, Image.Resampling.BILINEAR)
+
+
 def decode_depth_into(out: Array, data: bytes, bare_shape: Shape | None = None) -> None:
     """Fill `out`, which is (height, width), with distances in the source's units."""
     layout = _layout(data, True, bare_shape)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from robomind_assets.errors import SettingError
-from robomind_assets.training.loss_plot import plot_losses
+from robomind_assets.training.plots import plot_losses
 
 _STATE = "training_state.pt"
 PROVENANCE = "robomind.json"
@@ -30,6 +30,15 @@ def load_state(folder: Path, resume: bool) -> dict[str, Any] | None:
     return None
 
 
+def read_provenance(folder: Path) -> dict[str, Any]:
+    try:
+        return json.loads((folder / PROVENANCE).read_text())
+    except (OSError, ValueError) as error:
+        raise SettingError(
+            f"{folder} has no readable {PROVENANCE}. Give a folder that `robomind train` wrote."
+        ) from error
+
+
 def save_checkpoint(
     folder: Path, state: dict[str, Any], save_policy: Callable[[Path], None]
 ) -> None:
@@ -41,7 +50,7 @@ def save_checkpoint(
     torch.save(state, unfinished / _STATE)
     (unfinished / PROVENANCE).write_text(json.dumps(state["provenance"], indent=2))
     (unfinished / "losses.json").write_text(json.dumps(state["losses"]))
-    plot_losses(state["losses"]).save(unfinished / "loss.png")
+    plot_losses(state["losses"], unfinished / "loss.png")
     unfinished.rename(folder / _FINISHED)
     _move_into_place(folder)
 

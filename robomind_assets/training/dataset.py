@@ -2,38 +2,25 @@
 
 import operator
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import torch
-from numpy.typing import DTypeLike
 from torch.utils.data import Dataset
 
 from robomind_assets.contract.defaults import DATABASE
-from robomind_assets.contract.robot import Camera
 from robomind_assets.contract.vectors import Array
-from robomind_assets.errors import ImageError, NoSamplesError, SettingError
-from robomind_assets.lake.episodes import Episode
-from robomind_assets.lake.images import ImageStore
-from robomind_assets.lake.pixels import decode_depth_into, decode_rgb_into
-from robomind_assets.lake.selection import (
-    check_size,
-    choose_cameras,
-    stored_size,
-    trainable_episodes,
-)
-from robomind_assets.lake.version import Version, open_version
+from robomind_assets.errors import NoSamplesError, SettingError
+from robomind_assets.lake.selection import check_size, choose_cameras, task_text, trainable_episodes
+from robomind_assets.lake.version import open_version
 from robomind_assets.training.batches import Columns, Sample, rows_of, samples_of
 from robomind_assets.training.buffers import batch_buffer, private_buffer
-from robomind_assets.training.normalization import read_normalizations
+from robomind_assets.training.normalization import NormalizeBy, choose_normalizations
+from robomind_assets.training.pictures import Allocate, Pictures, Place
 from robomind_assets.training.sharing import SharedArray
-from robomind_assets.training.timeline import load_timeline
-
-_Allocate = Callable[[tuple[int, ...], DTypeLike], Array]
-_Place = tuple[Episode, int, int]
-"""An episode, a frame of it and that frame's row id."""
+from robomind_assets.training.timeline import history_of, load_timeline
 
 
 class ActDataset(Dataset[dict[str, Any]]):
@@ -41,8 +28,11 @@ class ActDataset(Dataset[dict[str, Any]]):
 
     Args:
         tag: The version, or None for the newest.
-        split: `train`, `eval`, `test` or `unassigned`. All are normalized with train statistics.
+        split: `train`, `eval`, `test`, `unassigned` or `all`. None is train, or all if
+            `episodes` are given.
         horizon: Actions in a sample, from its own frame on.
+        history: Frames of `qpos`, `images` and `depth` in a sample, ending with its own. Above 1
+            they gain a first axis, whose padding `history_is_pad` marks.
         pad: Keep windows that end early, marking the rest in `is_pad`. If False, drop them.
         color_order: `rgb` is true colour. `bgr` is what pypaimon's ACT benchmark trains on.
         float_images: float32 in [0, 1] and not uint8.
@@ -50,16 +40,20 @@ class ActDataset(Dataset[dict[str, Any]]):
         cameras: Which of `front`, `wrist_left` and `wrist_right`, in this order.
         depth: Add `depth`, (cameras, height, width) float32 in the source's units.
         tasks: Keep only these task folders.
+        episodes: Keep only the episodes with these keys.
         include_failed: Keep episodes that failed, or whose outcome is unknown.
+        normalize: Whose train statistics scale the values, whatever the split: the `version`'s,
+            those of the `selection` that `tasks` and `episodes` make, or another dataset's.
     """
 
     def __init__(
         self,
         warehouse: str | os.PathLike[str],
         tag: str | None = None,
-        split: str = "train",
+        split: str | None = None,
         horizon: int = 100,
         *,
+        history: int = 1,
         pad: bool = True,
         color_order: Literal["rgb", "bgr"] = "rgb",
         float_images: bool = False,
@@ -67,40 +61,35 @@ class ActDataset(Dataset[dict[str, Any]]):
         cameras: Sequence[str] | None = None,
         depth: bool = False,
         tasks: Collection[str] | None = None,
+        episodes: Collection[str] | None = None,
         include_failed: bool = False,
+        normalize: NormalizeBy = "version",
         database: str = DATABASE,
     ) -> None:
-        _check_options(horizon, size, color_order)
+        _check_options(horizon, history, size, color_order)
         version = open_version(warehouse, tag, database)
         self.tag: str = version.tag
         self.group_id: str = version.info["group_id"]
-        self.horizon, self.color_order = horizon, color_order
-        self._robot, self._float_images = version.robot, float_images
-        self._cameras = choose_cameras(self._robot.rgb_cameras, cameras)
-        self._depth_cameras = choose_cameras(self._robot.depth_cameras, cameras if depth else ())
-        self.cameras = tuple(camera.name for camera in self._cameras)
-        self.size = size or _common_size(version, self._cameras)
-        self._depth_size = size or _common_size(version, self._depth_cameras)
-        self.state_normalization, self.action_normalization = read_normalizations(version)
+        self.horizon, self.history, self.color_order = horizon, history, color_order
+        self.robot, self._float_images = version.robot, float_images
+        colour_cameras = choose_cameras(self.robot.rgb_cameras, cameras)
+        depth_cameras = choose_cameras(self.robot.depth_cameras, cameras if depth else ())
+        self._colour = Pictures(version, colour_cameras, size, color_order)
+        self._depth = Pictures(version, depth_cameras, size) if depth_cameras else None
+        self.cameras = tuple(camera.name for camera in colour_cameras)
+        self.size = self._colour.size
 
-        self.episodes = trainable_episodes(version, split, tasks, None, include_failed)
-        frames = version.tables["frame"]
-        self._timeline = load_timeline(
-            self._robot, frames, self.episodes, self.state_normalization, self.action_normalization
-        )
+        self.episodes = trainable_episodes(version, split, tasks, episodes, include_failed)
+        scales = choose_normalizations(normalize, version, tasks, episodes)
+        self.state_normalization, self.action_normalization = scales
+        self._timeline = load_timeline(self.robot, version.tables["frame"], self.episodes, *scales)
         anchors = np.flatnonzero(self._timeline.reach.array >= (1 if pad else horizon))
         self._anchors = SharedArray(anchors)
         if not len(anchors):
             raise NoSamplesError(
-                f"No {split} episode of {self.tag} has {1 if pad else horizon} valid frames "
+                f"No chosen episode of {self.tag} has {1 if pad else horizon} valid frames "
                 "in a row. Shorten the horizon, or keep padded windows."
             )
-        columns = {(camera.column,) for camera in self._cameras + self._depth_cameras}
-        self._images = ImageStore(
-            frames.store,
-            (file for file in frames.blob_files() if file.columns in columns),
-            SharedArray.zeros,
-        )
 
     def __len__(self) -> int:
         return len(self._anchors.array)
@@ -114,73 +103,53 @@ class ActDataset(Dataset[dict[str, Any]]):
             return [self[index] for index in indices]
         return samples_of(partial(self._load, list(indices), batch_buffer), len(indices))
 
-    def _load(self, indices: Sequence[int], allocate: _Allocate) -> Columns:
-        starts, qpos, action, row_ids, reach = (shared.array for shared in self._timeline)
+    def _load(self, indices: Sequence[int], allocate: Allocate) -> Columns:
+        starts, _, action, _, reach = (shared.array for shared in self._timeline)
         slots = self._anchors.array[list(map(operator.index, indices))]
-        owners = np.searchsorted(starts, slots, "right") - 1
+        owners = self._owners(slots)
         episodes = [self.episodes[owner] for owner in owners]
-        frames = slots - starts[owners]
         steps, last = np.arange(self.horizon), reach[slots, None] - 1
-        places = list(zip(episodes, frames.tolist(), row_ids[slots].tolist(), strict=True))
-
         columns = {
-            "qpos": torch.from_numpy(qpos[slots]),
             # Padding repeats the last action, as LeRobot's does.
             "action": torch.from_numpy(action[slots[:, None] + np.minimum(steps, last)]),
             "is_pad": torch.from_numpy(steps > last),
-            "images": self._colour(places, allocate).permute(0, 1, 4, 2, 3),
+            "instruction": [task_text(episode) for episode in episodes],
+            "task": [episode.task or "" for episode in episodes],
             "episode_id": [episode.source_episode_key for episode in episodes],
             "episode_index": torch.tensor([episode.episode_index for episode in episodes]),
-            "frame_index": torch.from_numpy(frames),
+            "frame_index": torch.from_numpy(slots - starts[owners]),
         }
-        return columns | ({"depth": self._depth(places, allocate)} if self._depth_cameras else {})
+        if self.history > 1:
+            slots, is_pad = history_of(reach, slots, self.history)
+            columns["history_is_pad"] = torch.from_numpy(is_pad)
+        return self._observations(slots, allocate) | columns
 
-    def _colour(self, places: list[_Place], allocate: _Allocate) -> torch.Tensor:
-        dtype = np.float32 if self._float_images else np.uint8
-        images = allocate((len(places), len(self._cameras), *self.size, 3), dtype)
-        scratch = np.empty((*self.size, 3), np.uint8)
-        for place, slots in zip(places, images, strict=True):
-            for camera, slot in zip(self._cameras, slots, strict=True):
-                self._decode(camera, place, scratch if self._float_images else slot)
-                if self._float_images:
-                    np.divide(scratch, 255, out=slot, dtype=np.float32)
-        return torch.from_numpy(images)
+    def _observations(self, slots: Array, allocate: Allocate) -> Columns:
+        """Each starts with the axes of `slots`."""
+        starts, qpos, _, row_ids, _ = (shared.array for shared in self._timeline)
+        flat = slots.ravel()
+        places = [
+            Place(self.episodes[owner], int(slot - starts[owner]), int(row_ids[slot]))
+            for slot, owner in zip(flat, self._owners(flat), strict=True)
+        ]
+        images = self._colour.colour(places, allocate, self._float_images)
+        arrays = {"qpos": qpos[flat], "images": np.moveaxis(images, -1, -3)}
+        if self._depth:
+            arrays["depth"] = self._depth.depth(places, allocate)
+        return {
+            name: torch.from_numpy(array).unflatten(0, slots.shape)
+            for name, array in arrays.items()
+        }
 
-    def _depth(self, places: list[_Place], allocate: _Allocate) -> torch.Tensor:
-        depth = allocate((len(places), len(self._depth_cameras), *self._depth_size), np.float32)
-        for place, slots in zip(places, depth, strict=True):
-            for camera, slot in zip(self._depth_cameras, slots, strict=True):
-                self._decode(camera, place, slot)
-        return torch.from_numpy(depth)
-
-    def _decode(self, camera: Camera, place: _Place, out: Array) -> None:
-        episode, frame, row_id = place
-        try:
-            data = self._images.read(camera.column, row_id)
-            if camera.is_depth:
-                decode_depth_into(out, data, episode.bare_shape(camera.column))
-            else:
-                decode_rgb_into(
-                    self._robot, out, data, episode.bare_shape(camera.column), self.color_order
-                )
-        except ImageError as error:
-            key = episode.source_episode_key
-            raise ImageError(
-                f"Episode {key}, frame {frame}, {camera.column}: {error}. Run "
-                "`robomind verify --decode`, which finds all such frames and says what to do."
-            ) from error
+    def _owners(self, slots: Array) -> Array:
+        return np.searchsorted(self._timeline.episode_starts.array, slots, "right") - 1
 
 
-def _check_options(horizon: int, size: tuple[int, int] | None, color_order: str) -> None:
+def _check_options(
+    horizon: int, history: int, size: tuple[int, int] | None, color_order: str
+) -> None:
     check_size(size)
-    if not (isinstance(horizon, int | np.integer) and horizon > 0):
-        raise SettingError("`horizon` must be a positive integer.")
+    if not all(isinstance(n, int | np.integer) and n > 0 for n in (horizon, history)):
+        raise SettingError("`horizon` and `history` must be positive integers.")
     if color_order not in ("rgb", "bgr"):
         raise SettingError(f"`color_order` is {color_order!r}. Choose rgb or bgr.")
-
-
-def _common_size(version: Version, cameras: Sequence[Camera]) -> tuple[int, int]:
-    sizes = {stored_size(version, camera) for camera in cameras}
-    if len(sizes) > 1:
-        raise SettingError(f"The cameras' sizes differ: {sorted(sizes)}. Give `size` or `cameras`.")
-    return next(iter(sizes), (0, 0))

@@ -1,5 +1,9 @@
 """LeRobot's ACT policy, set up for an ActDataset. The only module that imports LeRobot."""
 
+import io
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,24 +11,32 @@ import torch
 
 from robomind_assets.errors import MissingExtraError, SettingError
 from robomind_assets.training.dataset import ActDataset
+from robomind_assets.training.normalization import Normalization
 
 try:
+    from lerobot.configs.policies import PreTrainedConfig
     from lerobot.configs.types import FeatureType, PolicyFeature
     from lerobot.policies.act.configuration_act import ACTConfig
     from lerobot.policies.act.modeling_act import ACTPolicy
     from lerobot.policies.act.processor_act import make_act_pre_post_processors
+    from lerobot.processor import (
+        ImageCropResizeProcessorStep,
+        NormalizerProcessorStep,
+        PolicyProcessorPipeline,
+    )
 except ModuleNotFoundError as error:
     raise MissingExtraError("act") from error
 
 _STATE, _ACTION = "observation.state", "action"
+_CAMERA_PREFIX = "observation.images."
 _IMAGENET = {
     "mean": torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1),
     "std": torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1),
 }
 
 
-def _image_keys(dataset: ActDataset) -> list[str]:
-    return [f"observation.images.{camera}" for camera in dataset.cameras]
+def _image_keys(cameras: Sequence[str]) -> list[str]:
+    return [_CAMERA_PREFIX + camera for camera in cameras]
 
 
 def new_policy(dataset: ActDataset, device: str, **settings: Any) -> ACTPolicy:
@@ -34,7 +46,7 @@ def new_policy(dataset: ActDataset, device: str, **settings: Any) -> ACTPolicy:
     config = ACTConfig(
         input_features={
             _STATE: PolicyFeature(FeatureType.STATE, joints),
-            **dict.fromkeys(_image_keys(dataset), image),
+            **dict.fromkeys(_image_keys(dataset.cameras), image),
         },
         output_features={_ACTION: PolicyFeature(FeatureType.ACTION, joints)},
         chunk_size=dataset.horizon,
@@ -52,28 +64,67 @@ def new_policy(dataset: ActDataset, device: str, **settings: Any) -> ACTPolicy:
         ) from error
 
 
+def observation_inputs(
+    qpos: torch.Tensor, images: torch.Tensor, cameras: Sequence[str]
+) -> dict[str, torch.Tensor]:
+    """What LeRobot's saved preprocessor would make of a batch's frames. `qpos` is normalized."""
+    mean, std = (moment.to(images.device) for moment in _IMAGENET.values())
+    scaled = (images / 255 - mean) / std
+    return {_STATE: qpos, **dict(zip(_image_keys(cameras), scaled.unbind(1), strict=True))}
+
+
 def policy_inputs(batch: dict[str, Any], dataset: ActDataset, device: str) -> dict[str, Any]:
-    """What LeRobot's saved preprocessor would make of the same frames."""
     moved = {k: v.to(device, non_blocking=True) for k, v in batch.items() if torch.is_tensor(v)}
-    mean, std = (moment.to(device) for moment in _IMAGENET.values())
-    images = (moved["images"] / 255 - mean) / std
-    return {
-        _STATE: moved["qpos"],
-        _ACTION: moved["action"],
-        "action_is_pad": moved["is_pad"],
-        **dict(zip(_image_keys(dataset), images.unbind(1), strict=True)),
-    }
+    targets = {_ACTION: moved["action"], "action_is_pad": moved["is_pad"]}
+    return observation_inputs(moved["qpos"], moved["images"], dataset.cameras) | targets
 
 
 def save_policy(policy: ACTPolicy, dataset: ActDataset, folder: Path) -> None:
-    """With the processors that take and give values in source units."""
+    """With processors that take images of any size, and take and give values in source units."""
     stats = {
         _STATE: vars(dataset.state_normalization),
         _ACTION: vars(dataset.action_normalization),
-        **dict.fromkeys(_image_keys(dataset), _IMAGENET),
+        **dict.fromkeys(_image_keys(dataset.cameras), _IMAGENET),
     }
     copies = {key: {k: v.clone() for k, v in moments.items()} for key, moments in stats.items()}
-    # The checkpoint has the backbone's weights, so loading it need not download others.
-    policy.config.pretrained_backbone_weights = None
-    for part in (policy, *make_act_pre_post_processors(policy.config, copies)):
+    # Processors that name CUDA load nowhere else, and the backbone's weights need no download.
+    config = replace(policy.config, device="cpu", pretrained_backbone_weights=None)
+    before, after = make_act_pre_post_processors(config, copies)
+    *moving, normalizing = before.steps
+    before.steps = [*moving, ImageCropResizeProcessorStep(resize_size=dataset.size), normalizing]
+    for part in (policy, config, before, after):  # `config` replaces the one that `policy` saves.
         part.save_pretrained(folder)
+
+
+def read_policy(folder: Path, device: str) -> tuple[ACTPolicy, Normalization, Normalization]:
+    """With the state's and the action's normalization, whatever device it was saved from."""
+    # LeRobot takes a relative path with a file missing for a name on the Hub.
+    place = {"pretrained_name_or_path": str(folder.resolve()), "local_files_only": True}
+    try:
+        config = PreTrainedConfig.from_pretrained(**place)
+        config.device = "cpu"
+        with redirect_stdout(io.StringIO()):  # It prints a line, which would break --json.
+            policy = ACTPolicy.from_pretrained(**place, config=config, strict=True)
+        before = PolicyProcessorPipeline.from_pretrained(
+            str(folder.resolve()),
+            "policy_preprocessor.json",
+            local_files_only=True,
+            overrides={"device_processor": {"device": "cpu"}},
+        )
+        (stats,) = (s.state_dict() for s in before.steps if isinstance(s, NormalizerProcessorStep))
+        state, action = (
+            Normalization(stats[f"{key}.mean"], stats[f"{key}.std"]) for key in (_STATE, _ACTION)
+        )
+    except Exception as error:  # LeRobot, draccus, safetensors and the Hub each have their own.
+        cause = str(error).strip().partition("\n")[0]
+        raise SettingError(
+            f"LeRobot cannot load {folder} ({cause}). Copy all that `robomind train` wrote there."
+        ) from error
+    return policy.to(device), state, action
+
+
+def cameras_of(policy: ACTPolicy) -> tuple[tuple[str, ...], tuple[int, int]]:
+    """Their names, and the height and width of their images."""
+    features = policy.config.image_features
+    _, height, width = next(iter(features.values())).shape
+    return tuple(key.removeprefix(_CAMERA_PREFIX) for key in features), (height, width)

@@ -14,6 +14,9 @@ class TrainingSettings:
     seed: int = 0
     size: tuple[int, int] | None = None
     tasks: tuple[str, ...] | None = None
+    cameras: tuple[str, ...] | None = None
+    normalize: str = "version"
+    """A new run on chosen tasks has `selection`. One saved without this field had the version's."""
     color_order: str = "rgb"
     pretrained: bool = True
     model: dict[str, Any] = field(default_factory=dict)

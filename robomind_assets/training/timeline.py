@@ -7,10 +7,11 @@ import numpy as np
 import torch
 
 from robomind_assets.contract.robot import Robot
-from robomind_assets.contract.tables import ACTION, ROW_ID, Quality
+from robomind_assets.contract.tables import ACTION, ROW_ID
 from robomind_assets.contract.vectors import Array, side_by_side, to_matrix
 from robomind_assets.lake.episodes import Episode
 from robomind_assets.lake.frames import scan_frames
+from robomind_assets.lake.selection import usable_frames
 from robomind_assets.lake.table import Table
 from robomind_assets.training.normalization import Normalization
 from robomind_assets.training.sharing import SharedArray
@@ -42,17 +43,15 @@ def load_timeline(
     )
     row_ids, usable = np.zeros(size, np.int64), np.zeros(size, bool)
 
-    columns = ["episode_index", "frame_index", "quality_status", ROW_ID]
-    for rows in scan_frames(frames, indices.tolist(), [*columns, ACTION, *robot.state_columns]):
-        owners, numbers, quality, ids = (rows[name].to_numpy() for name in columns)
+    identity = ["episode_index", "frame_index", ROW_ID]
+    columns = [*identity, "quality_status", ACTION, *robot.state_columns]
+    for rows in scan_frames(frames, indices.tolist(), columns):
+        owners, numbers, ids = (rows[name].to_numpy() for name in identity)
         slots = starts[np.searchsorted(indices, owners)] + numbers
         states = torch.from_numpy(side_by_side(rows, robot.state_columns)).float()
-        qpos[slots] = scaled_states = state.normalize(states).numpy()
-        actions[slots] = scaled = action.normalize(torch.tensor(to_matrix(rows[ACTION]))).numpy()
-        row_ids[slots] = ids
-        usable[slots] = (quality == Quality.VALID) & np.isfinite(
-            scaled.sum(1) + scaled_states.sum(1)
-        )
+        qpos[slots] = state.normalize(states).numpy()
+        actions[slots] = action.normalize(torch.tensor(to_matrix(rows[ACTION]))).numpy()
+        row_ids[slots], usable[slots] = ids, usable_frames(robot, rows)
     return Timeline(*map(SharedArray, (starts, qpos, actions, row_ids, reach_of(usable))))
 
 
@@ -61,3 +60,14 @@ def reach_of(usable: Array) -> Array:
     slots = np.arange(len(usable))
     next_break = np.minimum.accumulate(np.where(usable, len(usable), slots)[::-1])[::-1]
     return (next_break - slots).astype(np.int32)
+
+
+def history_of(reach: Array, slots: Array, length: int) -> tuple[Array, Array]:
+    """The `length` slots that end with each of these usable ones, and which are padding.
+
+    Padding repeats the first slot after a break.
+    """
+    ages = np.arange(length)[::-1]
+    earlier = slots[:, None] - ages
+    is_pad = (earlier < 0) | (reach[np.maximum(earlier, 0)] <= ages)
+    return np.maximum(earlier, earlier[:, :1] + is_pad.sum(axis=1, keepdims=True)), is_pad

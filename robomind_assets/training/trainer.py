@@ -1,6 +1,7 @@
 """Training ACT on a published version."""
 
 import os
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, replace
@@ -17,12 +18,17 @@ from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.errors import NoSamplesError, SettingError
 from robomind_assets.training import checkpoints
 from robomind_assets.training.dataset import ActDataset
+from robomind_assets.training.devices import choose_device
 from robomind_assets.training.policy import new_policy, policy_inputs, save_policy
 from robomind_assets.training.settings import DEFAULT_STEPS, PRESETS, TrainingSettings
 
 _GRADIENT_CLIP = 10.0
 _EVAL_SAMPLES = 256
 _MAX_WORKERS = 8
+_NO_EVAL = (
+    "There are no eval episodes, so nothing will show whether the policy overfits. "
+    "To have some, ingest episodes of these tasks from a success_episodes/val folder."
+)
 
 
 def train(
@@ -50,15 +56,19 @@ def train(
         preset, steps = saved["provenance"]["preset"], steps or saved["planned_steps"]
     else:
         preset = preset or "act"
+        if overrides.get("tasks"):
+            overrides.setdefault("normalize", "selection")
         settings, steps = replace(PRESETS[preset], **overrides), steps or DEFAULT_STEPS[preset]
     assert steps
-    run = _Run(warehouse, tag, database, settings, _device(device), workers, bool(saved))
+    run = _Run(warehouse, tag, database, settings, choose_device(device), workers, bool(saved))
     provenance = {"group_id": run.data.group_id, "tag": run.data.tag, "preset": preset}
     provenance |= {"color_order": settings.color_order, "settings": asdict(settings)}
     if saved:
         if saved["provenance"]["group_id"] != run.data.group_id:
             raise SettingError(f"{folder} was trained on another warehouse. Give that one.")
         run.restore(saved)
+    if not run.eval_episodes:
+        print(_NO_EVAL, file=sys.stderr)
 
     for step in run.steps_until(steps):
         if step % (save_every or min(2000, -(-steps // 10))) == 0 or step == steps:
@@ -76,6 +86,7 @@ def train(
         "tag": run.data.tag,
         "steps": run.step,
         "device": run.device,
+        "eval_episodes": run.eval_episodes,
         **last,
     }
 
@@ -83,23 +94,15 @@ def train(
 def _resumed(
     provenance: dict[str, Any], tag: str | None, preset: str | None, overrides: dict[str, Any]
 ) -> tuple[str, TrainingSettings]:
-    recorded = provenance | provenance["settings"]
+    settings = TrainingSettings(**provenance["settings"])
+    recorded = provenance | asdict(settings)
     for name, value in {"tag": tag, "preset": preset, **overrides}.items():
         if value is not None and value != recorded[name]:
             raise SettingError(
                 f"The run has {name} {recorded[name]!r}, not {value!r}. "
                 "Resume without that option, or start a new run."
             )
-    return provenance["tag"], TrainingSettings(**provenance["settings"])
-
-
-def _device(asked: str | None) -> str:
-    device = asked or ("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        torch.empty(1, device=device)
-    except (RuntimeError, AssertionError) as error:
-        raise SettingError(f"torch cannot use the device {device!r}. Choose another.") from error
-    return device
+    return provenance["tag"], settings
 
 
 def shuffled_batches(samples: int, batch_size: int, seed: int, start: int) -> Iterator[list[int]]:
@@ -131,14 +134,16 @@ class _Run:
         # On a CPU the model needs every core, and decoding is a small part of a step.
         usual = 0 if device == "cpu" else min(_MAX_WORKERS, os.cpu_count() or 1)
         self._workers = usual if workers is None else workers
-        names = ("horizon", "size", "tasks", "color_order")
+        names = ("horizon", "size", "tasks", "cameras", "normalize", "color_order")
         options: dict[str, Any] = {name: getattr(settings, name) for name in names}
         options["database"] = database
         self.data = ActDataset(warehouse, tag, "train", **options)
+        options["normalize"] = self.data
         try:
             self._eval: ActDataset | None = ActDataset(warehouse, self.data.tag, "eval", **options)
         except NoSamplesError:
             self._eval = None
+        self.eval_episodes = len(self._eval.episodes) if self._eval else 0
 
         torch.manual_seed(settings.seed)
         model = settings.model | dict.fromkeys(

@@ -94,7 +94,7 @@ def test_workers_share_the_dataset_outside_dev_shm(dataset, monkeypatch, start, 
         ((inode, name),) = ((inode, name) for span, inode, name in ours if address in span)
         return not name.startswith("/dev/shm") and inode in (inode for _, inode, _ in theirs)
 
-    offsets = np.asarray(dataset._images.offset_table)
+    offsets = np.asarray(dataset._colour.store.offset_table)
     assert offsets.any(), "what the worker read reaches us"
     assert is_mapped_by_the_worker(offsets.ctypes.data)
     assert is_mapped_by_the_worker(batch["images"].data_ptr())
