@@ -79,6 +79,7 @@ def plot_replay(replay: Replay, joint_names: Sequence[str], path: Path) -> None:
             axes = panels[joint]
             axes.plot(frames, recorded[:, joint], color=_GREY, linewidth=3, label="recorded")
             axes.plot(frames, predicted[:, joint], color=_BLUE, linewidth=1.2, label="predicted")
+            axes.ticklabel_format(axis="y", useOffset=False)
             title = f"{joint_names[joint]}: error {error:.3g}, holding still {holding:.3g}"
             axes.set_title(title, loc="left", fontsize=10, parse_math=False)
         figure.suptitle(f"Episode {printable(replay.key)}", parse_math=False)

@@ -29,6 +29,9 @@ except ModuleNotFoundError as error:
 
 _STATE, _ACTION = "observation.state", "action"
 _CAMERA_PREFIX = "observation.images."
+_PREPROCESSOR = "policy_preprocessor.json"
+_SAVED = ("config.json", "model.safetensors", _PREPROCESSOR, "policy_preprocessor*.safetensors")
+_COPY_ALL = "Copy all that `robomind train` wrote there."
 _IMAGENET = {
     "mean": torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1),
     "std": torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1),
@@ -98,16 +101,17 @@ def save_policy(policy: ACTPolicy, dataset: ActDataset, folder: Path) -> None:
 
 def read_policy(folder: Path, device: str) -> tuple[ACTPolicy, Normalization, Normalization]:
     """With the state's and the action's normalization, whatever device it was saved from."""
-    # LeRobot takes a relative path with a file missing for a name on the Hub.
-    place = {"pretrained_name_or_path": str(folder.resolve()), "local_files_only": True}
+    # LeRobot would look for a missing file on the Hub, and report that.
+    if missing := [name for name in _SAVED if not any(folder.glob(name))]:
+        raise SettingError(f"{folder} has no {missing[0]}. {_COPY_ALL}")
     try:
-        config = PreTrainedConfig.from_pretrained(**place)
+        config = PreTrainedConfig.from_pretrained(folder)
         config.device = "cpu"
         with redirect_stdout(io.StringIO()):  # It prints a line, which would break --json.
-            policy = ACTPolicy.from_pretrained(**place, config=config, strict=True)
+            policy = ACTPolicy.from_pretrained(folder, config=config, strict=True)
         before = PolicyProcessorPipeline.from_pretrained(
-            str(folder.resolve()),
-            "policy_preprocessor.json",
+            folder,
+            _PREPROCESSOR,
             local_files_only=True,
             overrides={"device_processor": {"device": "cpu"}},
         )
@@ -115,11 +119,9 @@ def read_policy(folder: Path, device: str) -> tuple[ACTPolicy, Normalization, No
         state, action = (
             Normalization(stats[f"{key}.mean"], stats[f"{key}.std"]) for key in (_STATE, _ACTION)
         )
-    except Exception as error:  # LeRobot, draccus, safetensors and the Hub each have their own.
+    except Exception as error:  # LeRobot, draccus, safetensors and torch each have their own.
         cause = str(error).strip().partition("\n")[0]
-        raise SettingError(
-            f"LeRobot cannot load {folder} ({cause}). Copy all that `robomind train` wrote there."
-        ) from error
+        raise SettingError(f"LeRobot cannot load {folder} ({cause}). {_COPY_ALL}") from error
     return policy.to(device), state, action
 
 

@@ -56,6 +56,7 @@ def test_sample_then_ingest(tmp_path):
         ("label --warehouse {0}/w k --status valid", "has no table"),
         ("verify --warehouse {0}/w", "no published version"),
         ("diagnose {0}/empty", "is not a warehouse, a LeRobot dataset or a Hub id"),
+        ("evaluate --warehouse {0}/w --checkpoint {0}/o", "pip install '.[act]'"),
         ("train --warehouse {0}/w --output {0}/o", "pip install '.[act]'"),
     ],
 )

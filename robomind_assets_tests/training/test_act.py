@@ -6,45 +6,16 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
 import torch
 from pypaimon.benchmark.act import hdf5
 from pypaimon.benchmark.act import robomind_agilex as reference
 from torch.utils.data import ConcatDataset, default_collate
 
-from robomind_assets.sample.tree import write_sample
 from robomind_assets.training import ActDataset
-from robomind_assets_tests.support import V1, ingest, publish, robomind, stock_rows
+from robomind_assets_tests.support import V1, publish, stock_rows
+from robomind_assets_tests.training.running import TASK_WITHOUT_EVAL, WITH_LEROBOT, losses, train
 
-# LeRobot's imports warn about its own dependencies.
-pytestmark = [pytest.mark.act, pytest.mark.filterwarnings("default")]
-
-
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("act")
-    write_sample(folder / "input", frames=60, size=(64, 80))
-    ingest(folder / "input", folder / "warehouse")
-    return folder
-
-
-def train(warehouse, output, *options, fails=False):
-    places = ("--warehouse", warehouse, "--output", output, "--device", "cpu")
-    return robomind("train", *places, *options, fails=fails)
-
-
-def losses(output):
-    return json.loads((output / "losses.json").read_text())
-
-
-@pytest.fixture(scope="module")
-def trained(data):
-    result = train(
-        data / "warehouse", data / "run", "--preset", "small", "--steps", 120, "--save-every", 30
-    )
-    assert "samples/s" in result.stderr
-    assert "waiting for data" in result.stderr
-    return data / "run"
+pytestmark = WITH_LEROBOT
 
 
 def test_the_loss_falls(trained):
@@ -94,6 +65,27 @@ def test_a_resumed_run_takes_the_steps_of_an_unbroken_one(trained, data, tmp_pat
     result = train(warehouse, output, "--resume", "--steps", 6, "--workers", 1, "--json")
     assert json.loads(result.stdout)["tag"] == V1
     assert losses(output)["train"] == losses(trained)["train"][:6]
+
+
+def test_a_task_has_its_own_scale_unless_its_run_began_without(data, tmp_path):
+    from robomind_assets.training import load_policy, trainer
+
+    warehouse, new, old = data / "warehouse", tmp_path / "new", tmp_path / "old"
+    result = train(warehouse, new, "--preset", "small", "--steps", 1, "--task", TASK_WITHOUT_EVAL)
+    assert "no eval episodes" in result.stderr
+    chosen = {"tasks": (TASK_WITHOUT_EVAL,)}
+    trainer.train(warehouse, old, preset="small", steps=1, normalize="version", **chosen)
+    state = torch.load(old / "training_state.pt")
+    for unknown_to_0_2_0 in ("normalize", "cameras"):
+        del state["provenance"]["settings"][unknown_to_0_2_0]
+    torch.save(state, old / "training_state.pt")
+
+    refused = train(warehouse, old, "--resume", "--cameras", "front", fails=True)
+    assert "The run has cameras" in refused.stderr
+    for output, normalize in ((new, "selection"), (old, "version")):
+        train(warehouse, output, "--resume", "--steps", 2, "--task", TASK_WITHOUT_EVAL)
+        expected = ActDataset(warehouse, normalize=normalize, **chosen).action_normalization
+        assert torch.equal(load_policy(output).action_normalization.std, expected.std)
 
 
 def test_each_seed_and_step_has_its_own_dropout():

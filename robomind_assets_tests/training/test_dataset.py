@@ -131,13 +131,28 @@ def test_windows_stop_at_ends_flags_and_deletes_and_the_version_is_pinned(publis
     assert_equal(ActDataset(published, V1, horizon=4)[2], before)
 
 
+def test_an_instruction_falls_back_on_the_task(published):
+    stock_update(published, "episode", 0, instruction="Put it down")
+    publish(published)
+    dataset = ActDataset(published)
+    (batch,) = DataLoader(dataset, 2, sampler=[0, len(dataset) - 1])
+    assert batch["task"] == ["1_appleblueplate", "2_appleblueplate_far"]
+    assert batch["instruction"] == ["Put it down", "2_appleblueplate_far"]
+
+
 def test_choosing_episodes(shared):
     def indices(**options):
         return [e.episode_index for e in ActDataset(shared / "warehouse", **options).episodes]
 
     assert (indices(), indices(split="eval")) == ([0, 1, 4], [2])
     assert indices(include_failed=True, tasks=["2_appleblueplate_far"]) == [3, 4]
+    keys = [row["source_episode_key"] for row in stock_rows(shared / "warehouse", "episode")]
+    assert indices(episodes=[keys[2], keys[0]]) == [0, 2]
+    assert indices(episodes=keys[:3], split="train") == [0, 1]
     for mistake, cause in (
+        ({"episodes": keys}, "Include failed episodes"),
+        ({"history": 0}, "positive integers"),
+        ({"normalize": "task"}, "Give 'version', 'selection' or another"),
         ({"split": "dev"}, "only in eval, train"),
         ({"tasks": ["x"]}, "no task x"),
         ({"cameras": ["top"]}, "no camera 'top'"),
