@@ -38,5 +38,6 @@ for command in (
     analyse.diagnose,
     export.export,
     train.train,
+    train.evaluate,
 ):
     main.add_command(command)
