@@ -51,21 +51,21 @@ def targets(places: Places) -> Iterator[Target]:
             "ours, AV1": (*ours, "--codec", "av1", "--output"),
             **{f"peer, {m}": (*PEER, "write", m, source) for m in ("streaming", "png", "x264")},
         }
-        seconds, reads = {name: [] for name in commands}, {name: [] for name in commands}
+        seconds = {name: [] for name in commands}
         for _ in range(places.repeats):
             for name, command in commands.items():
                 shutil.rmtree(folder / name, ignore_errors=True)
                 warm(source, folder / "warehouse")
                 seconds[name].append(run((*command, folder / name), warehouse | OFFLINE).seconds)
-                reads[name].append(float(run((*PEER, "read", folder / name), OFFLINE).output))
+        reads = run((*PEER, "read", *(folder / name for name in commands)), OFFLINE).output.split()
         table = {
             name: {
                 "seconds": min(seconds[name]),
                 "MB": sum(f.stat().st_size for f in (folder / name).rglob("*.*")) / 1e6,
                 "PSNR": psnr(source, folder / name),
-                "ms to read a sample": min(reads[name]),
+                "ms to read a sample": float(read),
             }
-            for name in commands
+            for name, read in zip(commands, reads, strict=True)
         }
     show(f"Export of {source.name}, whose ingest took {ingest_seconds:.1f} s", table)
 

@@ -51,15 +51,16 @@ def _pixels(jpeg: np.ndarray) -> np.ndarray:
     return cv2.imdecode(jpeg, cv2.IMREAD_COLOR)
 
 
-def read(folder: str) -> None:
-    """Prints the milliseconds that a random sample takes."""
-    dataset = LeRobotDataset("local/read", folder, video_backend="pyav")
-    indices = np.random.default_rng(0).integers(len(dataset), size=150).tolist()
-    dataset[0]
-    began = time.perf_counter()
-    for index in indices:
-        dataset[index]
-    print(1000 * (time.perf_counter() - began) / len(indices))
+def read(*folders: str) -> None:
+    """Prints the median milliseconds of a random sample from each. They take turns."""
+    datasets = [LeRobotDataset("local/read", folder, video_backend="pyav") for folder in folders]
+    times = [[] for _ in folders]
+    for index in np.random.default_rng(0).integers(len(datasets[0]), size=200).tolist():
+        for dataset, own in zip(datasets, times, strict=True):
+            began = time.perf_counter()
+            dataset[index]
+            own.append(time.perf_counter() - began)
+    print(*1000 * np.median(times, axis=1))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -17,6 +17,14 @@ from robomind_assets.lake.table import Table
 
 EMBEDDING = "instruction_embedding"
 _LEFT_OUT_IF_NULL = ("quality_reason", "array_shapes", "frame_labels")
+
+
+class Step(NamedTuple):
+    """What is being done in a half-open range of frames."""
+
+    start: int
+    stop: int
+    text: str
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,11 @@ class Episode:
             return self.metadata["task"]
         # pypaimon's importer records only the path.
         return read_path(PurePosixPath(self.metadata.get("source_key", ""))).task
+
+    @property
+    def steps(self) -> list[Step]:
+        """In order and apart. Frames between them have none."""
+        return [Step(**step) for step in self.metadata.get("steps") or ()]
 
     def value(self, name: str) -> Any:
         """A column, or a key of the metadata."""

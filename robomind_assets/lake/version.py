@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ from robomind_assets.errors import WarehouseError, name_some
 from robomind_assets.lake.episodes import Episode, read_episodes
 from robomind_assets.lake.frames import scan_frames
 from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.keys import Keys
 from robomind_assets.lake.table import Table
 
 
@@ -39,16 +41,12 @@ class Version:
         return read_episodes(self.tables["episode"])
 
     @cached_property
-    def _by_key(self) -> dict[str, Episode]:
-        return {episode.source_episode_key: episode for episode in reversed(self.episodes)}
+    def _keys(self) -> Keys[Episode]:
+        return Keys(((episode.source_episode_key, episode) for episode in self.episodes), self.tag)
 
     def episode(self, key: str) -> Episode:
-        if episode := self._by_key.get(key):
-            return episode
-        raise WarehouseError(
-            f"Version {self.tag} has no episode {key!r}. To list them, run: "
-            'robomind sql "select source_episode_key from episode"'
-        )
+        """By its key, or the start of that."""
+        return self._keys.find(key)
 
     def scan_frames(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         """A block at a time, leaving out the frames of deleted episodes.
@@ -77,6 +75,13 @@ def _resolve(group: TableGroup, tag: str, info: Table) -> Version | None:
     return Version(tag, row | parsed, {**tables, "info": info}, robot)
 
 
+def full_tag(group: TableGroup, tag: str) -> str:
+    """`3` stands for the automatic Tag that ends in it, unless a Tag has that very name."""
+    tag = str(tag)
+    is_number = re.fullmatch("@?[0-9]+", tag) and tag not in group.raw["info"].tags()
+    return group.robot.default_tag_prefix + tag.lstrip("@") if is_number else tag
+
+
 def find_version(group: TableGroup, tag: str) -> Version | None:
     raw = group.raw["info"]
     info = group.tagged(raw.name, tag) if tag in raw.tags() else None
@@ -97,7 +102,11 @@ def open_version(
 ) -> Version:
     """The version with this Tag, or the newest."""
     group = TableGroup(warehouse, database)
-    version = next(list_versions(group), None) if tag is None else find_version(group, tag)
+    version = (
+        next(list_versions(group), None)
+        if tag is None
+        else find_version(group, full_tag(group, tag))
+    )
     if version:
         return version
     if published := [version.tag for version in list_versions(group)]:

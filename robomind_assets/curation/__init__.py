@@ -1,0 +1,1 @@
+"""What a person does to a warehouse between ingests. Each function is also a command."""

@@ -1,0 +1,32 @@
+"""Finding an episode by its key, or by as much of its start as tells it from the others."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from typing import Generic, TypeVar
+
+from robomind_assets.errors import SettingError, name_some
+
+Item = TypeVar("Item")
+
+
+class Keys(Generic[Item]):
+    def __init__(self, items: Iterable[tuple[str, Item]], owner: str = "The warehouse") -> None:
+        self._items, self._owner = {key: item for key, item in items if key}, owner
+        self._sorted = sorted(self._items)
+
+    def matching(self, text: str) -> list[str]:
+        """A whole key matches only itself, even if others start with it."""
+        if text in self._items or not text:
+            return [text] if text else []
+        first, stop = (bisect_left(self._sorted, text + end) for end in ("", "\U0010ffff"))
+        return self._sorted[first:stop]
+
+    def find(self, text: str) -> Item:
+        if len(keys := self.matching(text)) == 1:
+            return self._items[keys[0]]
+        raise SettingError(
+            f"{text!r} is the start of {len(keys):,} keys: {name_some(keys, 3)}. Give more of it."
+            if keys
+            else f"{self._owner} has no episode {text!r}. To list them, run: "
+            'robomind sql "select source_episode_key from episode"'
+        )
