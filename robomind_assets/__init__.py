@@ -8,6 +8,8 @@ __version__ = "0.3.0"
 __all__ = [
     "backfill_canonical_action",
     "backfill_canonical_action_ray",
+    "drop_episodes",
+    "expire_versions",
     "export_version",
     "ingest_local",
     "ingest_ray",
@@ -16,10 +18,16 @@ __all__ = [
     "run_ray_pipeline",
 ]
 
-_MODULES = {"export_version": "export.api"}
+_MODULES = {
+    "drop_episodes": "curation.dropping",
+    "expire_versions": "curation.expiring",
+    "export_version": "export.api",
+}
 """Those that are not the contract's."""
 
 if TYPE_CHECKING:
+    from robomind_assets.curation.dropping import drop_episodes
+    from robomind_assets.curation.expiring import expire_versions
     from robomind_assets.export.api import export_version
     from robomind_assets.pipeline.api import (
         backfill_canonical_action,

@@ -48,6 +48,10 @@ class DamageError(WarehouseError):
         return "{}. {}.".format(*self.args)
 
 
+class ExpiredError(WarehouseError):
+    """The version was deleted with `expire`."""
+
+
 class PublicationError(RobomindError):
     """The tables cannot be published as they stand."""
 

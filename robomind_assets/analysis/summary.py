@@ -1,7 +1,6 @@
 """What a version holds, in counts."""
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 
@@ -28,10 +27,3 @@ def count_frames(version: Version) -> dict[str, int]:
         for code, count in zip(*np.unique(rows[0].to_numpy(), return_counts=True), strict=True):
             counts[quality_name(code)] += int(count)
     return dict(counts.most_common())
-
-
-def normalization_shift(stats: dict[str, Any], previous: dict[str, Any]) -> list[float]:
-    """How far each joint's ACT mean moved, in the previous version's standard deviations."""
-    now, before = stats["act"], previous["act"]
-    scale = np.maximum(before["std"], before["std_floor"])
-    return (np.subtract(now["mean"], before["mean"]) / scale).tolist()

@@ -14,10 +14,10 @@ from robomind_assets.errors import SettingError
 @options.as_json
 def versions(warehouse: str, database: str, as_json: bool) -> None:
     """List the complete versions, oldest first, and what each changed."""
-    from robomind_assets.analysis.history import describe_changes, version_history
     from robomind_assets.lake.group import TableGroup
+    from robomind_assets.lake.history import describe_changes, version_history
 
-    history = list(version_history(TableGroup(warehouse, database)))
+    history = version_history(TableGroup(warehouse, database))
     if as_json:
         options.print_json(history)
         return
@@ -54,8 +54,8 @@ def verify(
 ) -> None:
     """Check a version's invariants, statistics and checksums.
 
-    With --input it exits 0 only if the version holds all of every HDF5 file there,
-    and there is no archive.
+    With --input it exits 0 only if the version holds all of every HDF5 file there
+    that you have not dropped, and there is no archive.
     """
     from robomind_assets.ingest.verify import version as checks
     from robomind_assets.lake.group import TableGroup

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from robomind_assets import __version__, collector
-from robomind_assets.cli import analyse, export, ingest, inspect, label, sample, train
+from robomind_assets.cli import analyse, export, ingest, inspect, label, sample, space, train
 from robomind_assets.errors import RobomindError, printable
 
 
@@ -32,6 +32,8 @@ for command in (
     ingest.publish,
     inspect.versions,
     label.label,
+    space.drop,
+    space.expire,
     inspect.verify,
     inspect.preview,
     analyse.sql,

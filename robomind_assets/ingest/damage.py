@@ -42,9 +42,9 @@ def find_frame_damage(
         if block in damaged or any(parquet.is_sealed(f.path) or frames.is_update(f) for f in files):
             continue
         vectors = to_vectors(frames.read_block(block, columns, with_deleted=True), columns)
-        if any(
-            not is_intact(robot, vectors, block, record) for record in wholly_in(block, records)
-        ):
+        # Those of a dropped episode are zeros.
+        kept = (r for r in wholly_in(block, records) if not frames.are_deleted(r.row_ids).all())
+        if not all(is_intact(robot, vectors, block, record) for record in kept):
             cause = (
                 f"{frames.store.location}/{files[0].path} is damaged (its arrays' digest is wrong)"
             )

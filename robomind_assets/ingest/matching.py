@@ -46,7 +46,7 @@ def describe_held(
     unknown = [
         r for r in records if r.state == "stored" and (r.index in named or not r.images_digest)
     ]
-    stored = _digest_stored(group, workers, unknown)
+    stored = digest_stored(group, workers, unknown)
     live = episode_row_ids(group.latest("episode")) if named else {}
     described = {}
     for record in records:
@@ -65,7 +65,7 @@ def describe_held(
     return described
 
 
-def _digest_stored(
+def digest_stored(
     group: TableGroup, workers: Workers, records: list[EpisodeRecord]
 ) -> dict[int, str | RobomindError]:
     if not records:

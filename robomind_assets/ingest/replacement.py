@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from robomind_assets.contract.tables import ACTION, IDENTITY
-from robomind_assets.contract.vectors import Array
 from robomind_assets.ingest.withdrawal import remove_episodes
 from robomind_assets.lake.episodes import EMBEDDING, episode_row_ids, parse_metadata
 from robomind_assets.lake.write.carrying import carry
-from robomind_assets.lake.write.changes import Change, Delete
+from robomind_assets.lake.write.changes import Change
 from robomind_assets.lake.write.hollowing import hollow_out
 from robomind_assets.lake.write.noticing import rejudge
+from robomind_assets.lake.write.purging import deleting_frames
 from robomind_assets.lake.write.records import Entry, EpisodeRecord
 from robomind_assets.lake.write.showing import notice, setting
 from robomind_assets.lake.write.writer import Writer
@@ -40,7 +40,7 @@ def retire(writer: Writer, records: Sequence[EpisodeRecord]) -> Iterator[Change]
     if not records:
         return
     row_ids = np.concatenate([record.written_row_ids for record in records])
-    yield from _deleting_frames(writer, row_ids)
+    yield from deleting_frames(writer, row_ids)
     yield from hollow_out(writer, row_ids)
     yield remove_episodes(writer, Entry([replace(r, state="replaced") for r in records]))
 
@@ -77,9 +77,4 @@ def _carry_frame_values(writer: Writer, repairs: _Pairs) -> Iterator[Change]:
     columns = [name for name in table.schema.names if name not in derived]
     yield from carry(writer, "frame", old_rows, new_rows, columns)
     yield Entry(broken=rejudge(writer.group, writer.ledger, [new for _, new in repairs]))
-    yield from _deleting_frames(writer, new_rows[table.are_deleted(old_rows)])
-
-
-def _deleting_frames(writer: Writer, row_ids: Array) -> Iterator[Change]:
-    if left := row_ids[~writer.group.latest("frame").are_deleted(row_ids)].tolist():
-        yield Delete("frame", left)
+    yield from deleting_frames(writer, new_rows[table.are_deleted(old_rows)])

@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import cast
 
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.field_maps import AGILEX
@@ -9,8 +10,9 @@ from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import ROLES, Role, schemas
 from robomind_assets.errors import SettingError, WarehouseError
 from robomind_assets.lake.storage.paimon import PaimonTable
-from robomind_assets.lake.storage.store import open_store
+from robomind_assets.lake.storage.store import Store, open_store
 from robomind_assets.lake.table import Table
+from robomind_assets.lake.tag_names import StoreAtTag, TagNames
 
 
 class TableGroup:
@@ -32,6 +34,7 @@ class TableGroup:
         }
         # Inside a table, so that it is copied, moved and dropped with the rows that it describes.
         self.state_folder = f"{self.raw['episode'].folder}/_robomind"
+        self.tag_names = TagNames(self.store, f"{self.state_folder}/names")
         self.lock_file = f"{database}.db/robomind.lock"
         self._latest: dict[Role, tuple[object, Table]] = {}
 
@@ -65,4 +68,5 @@ class TableGroup:
         known = (raw for raw in self.raw.values() if raw.name == name)
         raw = next(known, None) or PaimonTable(self.store, name)
         snapshot = raw.tagged(tag)
-        return snapshot and Table(raw, snapshot, raw.schema(snapshot.schema_id))
+        store = cast(Store, StoreAtTag(self.store, self.tag_names, tag))
+        return snapshot and Table(raw, snapshot, raw.schema(snapshot.schema_id), store)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
@@ -19,6 +19,7 @@ from robomind_assets.contract.vectors import Array
 from robomind_assets.lake.images import ImageStore
 from robomind_assets.lake.storage import manifests, paimon, parquet
 from robomind_assets.lake.storage.manifests import DataFile, DeletionVector
+from robomind_assets.lake.storage.store import Store
 from robomind_assets.lake.storage.uploads import BUCKET
 
 
@@ -54,11 +55,15 @@ class Table:
     """Reads see row updates and deletes, and open no blob file. `_ROW_ID` can be asked for."""
 
     def __init__(
-        self, raw: paimon.PaimonTable, snapshot: paimon.Snapshot | None, schema: paimon.TableSchema
+        self,
+        raw: paimon.PaimonTable,
+        snapshot: paimon.Snapshot | None,
+        schema: paimon.TableSchema,
+        store: Store | None = None,
     ) -> None:
         self._raw, self._snapshot, self._schema = raw, snapshot, schema
         self._names: dict[tuple[object, ...], dict[str, str]] = {}
-        self.store, self.name = raw.store, raw.name
+        self.store, self.name = store or raw.store, raw.name
         self.snapshot_id: int | None = snapshot and snapshot.id
         self.next_row_id: int = (snapshot and snapshot.next_row_id) or 0
 
@@ -199,6 +204,11 @@ class Table:
 
     def block_at(self, row_id: int) -> Block:
         return self.blocks[bisect_right(self.blocks, row_id, key=attrgetter("first_row_id")) - 1]
+
+    def outdone_by(self, block: Block, columns: Collection[str]) -> list[DataFile]:
+        """The block's updates that no one reads once these columns have been written again."""
+        updates = (file for file in block.files if file.sequence > block.files[-1].sequence)
+        return [file for file in updates if self.columns_of(file).keys() <= set(columns)]
 
     def is_update(self, file: DataFile) -> bool:
         """Whether it came after its rows were appended, or may hold values that did."""

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,7 +14,7 @@ import pyarrow as pa
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import MEMBERS, Role
-from robomind_assets.errors import WarehouseError, name_some
+from robomind_assets.errors import DamageError, WarehouseError, name_some
 from robomind_assets.lake.episodes import Episode, read_episodes
 from robomind_assets.lake.frames import scan_frames
 from robomind_assets.lake.group import TableGroup
@@ -78,7 +79,10 @@ def _resolve(group: TableGroup, tag: str, info: Table) -> Version | None:
 def full_tag(group: TableGroup, tag: str) -> str:
     """`3` stands for the automatic Tag that ends in it, unless a Tag has that very name."""
     tag = str(tag)
-    is_number = re.fullmatch("@?[0-9]+", tag) and tag not in group.raw["info"].tags()
+    is_number = re.fullmatch("@?[0-9]+", tag) and tag not in {
+        *group.raw["info"].tags(),
+        *group.tag_names.given(),
+    }
     return group.robot.default_tag_prefix + tag.lstrip("@") if is_number else tag
 
 
@@ -90,10 +94,15 @@ def find_version(group: TableGroup, tag: str) -> Version | None:
 
 def list_versions(group: TableGroup) -> Iterator[Version]:
     """Complete versions, newest first: by info snapshot, never by name."""
-    raw = group.raw["info"]
+    raw, latest = group.raw["info"], None
+    # Nearly always the newest, which spares most callers the reading of every Tag.
+    with suppress(DamageError):
+        for tag in group.latest("info").read(["tag"])[0].to_pylist() if raw.snapshot_id() else ():
+            if (latest := find_version(group, tag)) is not None:
+                yield latest
     infos = {tag: info for tag in raw.tags() if (info := group.tagged(raw.name, tag))}
     for tag in sorted(infos, key=lambda tag: -(infos[tag].snapshot_id or 0)):
-        if version := _resolve(group, tag, infos[tag]):
+        if not (latest and tag == latest.tag) and (version := _resolve(group, tag, infos[tag])):
             yield version
 
 
@@ -109,6 +118,8 @@ def open_version(
     )
     if version:
         return version
+    if tag is not None:
+        group.tag_names.refuse_if_expired(full_tag(group, tag))
     if published := [version.tag for version in list_versions(group)]:
         raise WarehouseError(
             f"{group.warehouse} has no complete version {tag!r}. It has {name_some(published)}."

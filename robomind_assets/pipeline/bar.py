@@ -41,7 +41,9 @@ def bar_of(group: TableGroup, ledger: Ledger, files: Sequence[SourceFile]) -> Ba
             reasons[keys[-1]] = in_ui_terms(aside.reason)
         elif own and own.index not in live:
             keys.append(partition_key(source_key, "deleted"))
-            reasons[keys[-1]] = f"its episode {own.key} was deleted from the table"
+            reasons[keys[-1]] = (
+                f"its episode {own.key} was {'dropped' if own.drop else 'deleted'} from the table"
+            )
         else:
             keys.append(partition_key(source_key))
             is_pending |= status.status == "new"

@@ -9,9 +9,10 @@ from typing import Any
 import dagster as dg
 
 from robomind_assets.analysis.preview import contact_sheet
-from robomind_assets.analysis.summary import count_episodes, count_frames, normalization_shift
+from robomind_assets.analysis.summary import count_episodes, count_frames
 from robomind_assets.contract.robot import Robot
 from robomind_assets.errors import name_some
+from robomind_assets.lake.history import normalization_shift
 from robomind_assets.lake.version import Version
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.pipeline.mistakes import in_ui_terms

@@ -69,7 +69,9 @@ def test_it_opens_appends_repairs_and_republishes(tree, state):
     assert {tag: contents(warehouse, tag) for tag in before} == before
     assert len(uploads(warehouse)) == 6 * 9
     assert {path.name for path in next(warehouse.rglob("_robomind")).iterdir()} == {
+        "history.json",
         "ledger",
+        "names",
         "runs",
     }
     for key in ("labelled", "edited", "broken"):

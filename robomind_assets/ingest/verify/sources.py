@@ -19,6 +19,7 @@ from robomind_assets.lake.episodes import EMBEDDING, Episode
 from robomind_assets.lake.frames import frames_by_episode
 from robomind_assets.lake.images import EpisodeImages
 from robomind_assets.lake.version import Version
+from robomind_assets.lake.write.records import EpisodeRecord
 from robomind_assets.source.discovery import SourceFile, discover
 from robomind_assets.source.kinds import kind_of
 from robomind_assets.workers.pool import Workers
@@ -29,12 +30,18 @@ _NEVER = "it is in a bin or not named like a recording, so it is never ingested"
 
 
 def check_sources(
-    version: Version, workers: Workers, root: Path, by_content: Mapping[Content, Sequence[Episode]]
-) -> tuple[int, list[dict[str, str]]]:
-    """How many files may hold a recording, and why each of those is not held.
+    version: Version,
+    workers: Workers,
+    root: Path,
+    by_content: Mapping[Content, Sequence[Episode]],
+    dropped: Sequence[EpisodeRecord],
+) -> tuple[int, list[dict[str, str]], list[dict[str, str]]]:
+    """How many files may hold a recording, why each of those is not held, and which were dropped.
 
-    They are matched by content alone, so the ledger and the paths are not trusted.
+    They are matched by content alone, so the paths are not trusted.
     """
+    dropped_keys = {Content(r.vectors_digest, r.images_digest): r.key for r in dropped}
+    unwanted = []
     kinds = {file: kind_of(file.path) for file in discover(root, everything=True)}
     reasons = {file: _ARCHIVE for file, kind in kinds.items() if kind == "archive"}
     files = [file for file, kind in kinds.items() if kind == "hdf5"]
@@ -51,13 +58,19 @@ def check_sources(
             missing, key = min(lacks, key=lambda pair: len(pair[0]))
             if missing:
                 reasons[file] = f"episode {key} does not hold {name_some(missing)}"
+        elif gone := _dropped_as(dropped_keys, read[0].vectors_digest, read[1]):
+            unwanted.append({"source_key": file.source_key, "episode_key": gone})
         elif namesake := by_source_key.get(as_text(file.source_key)):
             reasons[file] = _difference(version, workers, file, namesake)
         else:
             reasons[file] = _PENDING if file.path in taken else _NEVER
-    return checked, [
-        {"source_key": f.source_key, "reason": reasons[f]} for f in kinds if f in reasons
-    ]
+    not_held = [{"source_key": f.source_key, "reason": reasons[f]} for f in kinds if f in reasons]
+    return checked, not_held, unwanted
+
+
+def _dropped_as(keys: Mapping[Content, str], vectors: str, images: str) -> str | None:
+    """One that was dropped before its frames were stored has no digest of its images."""
+    return keys.get(Content(vectors, images)) or keys.get(Content(vectors, None))
 
 
 def _lacking(found: Inspection, episode: Episode, embeddings: Mapping[int, Any]) -> list[str]:

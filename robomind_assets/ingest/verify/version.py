@@ -38,6 +38,8 @@ class Verification:
     problems: list[str] = field(default_factory=list)
     not_held: list[dict[str, str]] = field(default_factory=list)
     """Source files that it would lose something to delete."""
+    dropped: list[dict[str, str]] = field(default_factory=list)
+    """Source files of episodes that were dropped."""
 
 
 def verify(
@@ -48,8 +50,9 @@ def verify(
         result.problems += _table_problems(version)
         by_content = _check_episodes(version, workers, decode, result)
         if root:
-            result.files_checked, result.not_held = check_sources(
-                version, workers, root, by_content
+            dropped = [record for record in Ledger(group).held() if record.drop]
+            result.files_checked, result.not_held, result.dropped = check_sources(
+                version, workers, root, by_content, dropped
             )
             if not result.files_checked:
                 result.problems.append(f"there is no HDF5 file below {root} to compare with")

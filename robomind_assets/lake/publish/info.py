@@ -10,6 +10,7 @@ from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import MEMBERS, SPLITS, Quality, Role, is_blob
 from robomind_assets.errors import PublicationError, name_some
 from robomind_assets.lake.episodes import episode_row_ids, read_episodes
+from robomind_assets.lake.history import remember_history
 from robomind_assets.lake.publish import invariants
 from robomind_assets.lake.table import Table
 from robomind_assets.lake.write.changes import Change, Overwrite, Tag
@@ -57,6 +58,7 @@ def publish(
         yield Tag(role, tag, members[role].snapshot_id)
     yield Overwrite("info", pa.Table.from_pylist([row], writer.group.schemas["info"]))
     yield Tag("info", tag)
+    remember_history(writer.group)
 
 
 def _info_row(

@@ -29,17 +29,16 @@ def choose_tag(group: TableGroup, asked: str | None, if_taken: str = "refuse") -
     With `skip`, an `asked` Tag that is published counts as done, and one that is partly applied
     gets a suffix. With `number`, a taken Tag counts as not asked for.
     """
-    taken = {tag for role in ROLES for tag in group.raw[role].tags()}
+    taken = {tag for role in ROLES for tag in group.raw[role].tags()} | group.tag_names.given()
     if asked is None or (asked in taken and if_taken == "number"):
-        return (
-            None if is_published(group) else _next_numbered(group.robot.default_tag_prefix, taken)
-        )
+        return None if is_published(group) else _next_numbered(group, taken)
     check_tag(asked)
     tag, attempt = asked, 1
     while tag in taken:
-        is_complete = find_version(group, tag) is not None
+        is_complete = find_version(group, tag) is not None or group.tag_names.expired_on(tag)
         if if_taken == "refuse":
             state = "already published" if is_complete else "partly applied by a run that died"
+            state = "that of an expired version" if group.tag_names.expired_on(tag) else state
             raise SettingError(
                 f"The Tag {tag!r} is {state}, and a Tag is never reused. "
                 "Name another version, or none to get the next free one."
@@ -69,7 +68,12 @@ def is_published(group: TableGroup, newest: Version | None = None) -> bool:
     )
 
 
-def _next_numbered(prefix: str, taken: set[str]) -> str:
-    pattern = re.compile(re.escape(prefix) + "([0-9]+)")
-    numbers = (int(match[1]) for tag in taken if (match := pattern.fullmatch(tag)))
-    return f"{prefix}{max(numbers, default=0) + 1}"
+def automatic_number(group: TableGroup, tag: str) -> int:
+    """0 for any other Tag."""
+    match = re.fullmatch(re.escape(group.robot.default_tag_prefix) + "([0-9]+)", tag)
+    return int(match[1]) if match else 0
+
+
+def _next_numbered(group: TableGroup, taken: set[str]) -> str:
+    highest = max((automatic_number(group, tag) for tag in taken), default=0)
+    return f"{group.robot.default_tag_prefix}{highest + 1}"

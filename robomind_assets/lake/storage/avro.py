@@ -18,7 +18,11 @@ def sealed(data: bytes) -> bytes:
     return (_OURS + xxhash.xxh3_128_digest(b"".join(parts))[:12]).join(parts)
 
 
+def is_sealed(data: bytes) -> bool:
+    return data[-16:].startswith(_OURS)
+
+
 def checked(data: bytes) -> bytes:
-    if data[-16:].startswith(_OURS) and sealed(data) != data:
+    if is_sealed(data) and sealed(data) != data:
         raise ValueError("its checksum is wrong")
     return data

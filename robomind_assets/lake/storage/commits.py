@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 
 from pypaimon.common.identifier import Identifier
 from pypaimon.manifest.schema.data_file_meta import DataFileMeta
@@ -11,8 +12,21 @@ from pypaimon.table.row.generic_row import GenericRow
 from pypaimon.write.commit_message import CommitMessage
 from pypaimon.write.table_delete import TableDeleteByRowId
 
+from robomind_assets.lake.storage.merging import merge_on_commit
 from robomind_assets.lake.storage.paimon import PaimonTable
 from robomind_assets.lake.storage.uploads import NewFile
+
+_DELETE = 1
+_KEPT = (
+    "first_row_id",
+    "write_cols",
+    "write_cols_sequences",
+    "schema_id",
+    "level",
+    "file_source",
+    "min_sequence_number",
+    "max_sequence_number",
+)
 
 
 class Commit:
@@ -27,12 +41,33 @@ class Commit:
     def add(self, files: Sequence[NewFile], removing: Collection[str] = ()) -> None:
         """New rows are one Parquet file, and then each column's blob files in row order."""
         message = CommitMessage((), 0, [self._described(file) for file in files])
-        if removing:
-            splits = self._table.new_read_builder().new_scan().plan_for_write().splits()
-            message.deleted_files = [
-                file for split in splits for file in split.files if file.file_name in removing
-            ]
+        message.deleted_files = self._find(removing)
         self._messages.append(message)
+
+    def swap(self, files: Mapping[str, NewFile]) -> None:
+        """Each named file for another with the same rows, columns and sequence number."""
+        old, new = self._find(files), {}
+        for meta in old:
+            described = self._described(files[meta.file_name])
+            new[meta.file_name] = replace(
+                described, **{name: getattr(meta, name) for name in _KEPT}
+            )
+        message = CommitMessage((), 0, list(new.values()))
+        message.deleted_files = old
+
+        # Deletes go by the name of a block's first file, so they have to follow it.
+        deleter, place = TableDeleteByRowId(self._table), (GenericRow([], []), 0)
+        entries, vectors = deleter._read_existing_deletion_vectors(*place, -1)
+        if not vectors.keys().isdisjoint(new):
+            moved = {new[n].file_name if n in new else n: vector for n, vector in vectors.items()}
+            message.index_adds = [deleter._write_deletion_vector_index(*place, moved)]
+            message.index_deletes = [replace(entry, kind=_DELETE) for entry in entries]
+        self._messages.append(message)
+
+    def _find(self, names: Collection[str]) -> list[DataFileMeta]:
+        scan = self._table.new_read_builder().new_scan()
+        splits = scan.plan_for_write().splits() if names else ()
+        return [file for split in splits for file in split.files if file.file_name in names]
 
     def delete_rows(self, row_ids: Sequence[int]) -> None:
         self._messages += TableDeleteByRowId(self._table).delete(row_ids)
@@ -51,6 +86,7 @@ class Commit:
             message.check_from_snapshot = conflicts_since
         builder = self._table.copy({"commit.max-retries": "2"}).new_batch_write_builder()
         with closing((builder.overwrite() if overwrite else builder).new_commit()) as committer:
+            merge_on_commit(committer.file_store_commit)
             committer.commit(self._messages, dict(properties))
 
     def _described(self, file: NewFile) -> DataFileMeta:

@@ -4,9 +4,10 @@ import errno
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from stat import S_ISREG
 
 import pyarrow as pa
 
@@ -46,6 +47,14 @@ class FolderStore:
             return os.listdir(self._file(folder))  # noqa: PTH208
         except (FileNotFoundError, NotADirectoryError):
             return []
+
+    def stat(self, folder: str) -> dict[str, tuple[int, float]]:
+        found = {}
+        for name in self.list(folder):
+            with suppress(FileNotFoundError):
+                if S_ISREG((status := self._file(f"{folder}/{name}").stat()).st_mode):
+                    found[name] = status.st_size, status.st_mtime
+        return found
 
     def put(self, path: str, data: bytes) -> None:
         with self._drafted(path, data) as draft:

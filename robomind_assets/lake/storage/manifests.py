@@ -36,6 +36,7 @@ class DataFile(NamedTuple):
     """As they were called in its schema. None stands for all."""
     schema_id: int = 0
     is_compacted: bool = False
+    extra_files: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -85,14 +86,22 @@ def _records(store: Store, path: str) -> Iterator[Any]:
         yield from fastavro.reader(io.BytesIO(avro.checked(store.get(path))))
 
 
-def read_manifests(store: Store, table: str, *lists: str) -> list[Manifest]:
+def manifest_names(store: Store, table: str, *lists: str) -> list[str]:
     listed = (record for name in lists for record in _records(store, f"{table}/manifest/{name}"))
-    return [_read_manifest(store, table, record["_FILE_NAME"]) for record in listed]
+    return [record["_FILE_NAME"] for record in listed]
+
+
+index_file_names = manifest_names
+"""Of an index manifest."""
+
+
+def read_manifests(store: Store, table: str, *lists: str) -> list[Manifest]:
+    return [read_manifest(store, table, name) for name in manifest_names(store, table, *lists)]
 
 
 # Manifests never change, and a run plans the same table after each of its commits.
 @lru_cache(maxsize=4096)
-def _read_manifest(store: Store, table: str, name: str) -> Manifest:
+def read_manifest(store: Store, table: str, name: str) -> Manifest:
     manifest = Manifest([], [])
     for record in _records(store, f"{table}/manifest/{name}"):
         meta = record["_FILE"]
@@ -105,6 +114,7 @@ def _read_manifest(store: Store, table: str, name: str) -> Manifest:
             meta["_WRITE_COLS"] and tuple(meta["_WRITE_COLS"]),
             meta["_SCHEMA_ID"],
             meta["_FILE_SOURCE"] == _COMPACTED,
+            tuple(meta["_EXTRA_FILES"]),
         )
         changes = manifest.blobs if file.path.endswith(".blob") else manifest.rows
         changes.append(_Change(record["_KIND"] == _ADD, meta["_LEVEL"], file))

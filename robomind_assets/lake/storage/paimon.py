@@ -32,9 +32,9 @@ logging.getLogger("pypaimon").addHandler(logging.NullHandler())
 class PaimonTable:
     """It need not exist yet."""
 
-    def __init__(self, store: Store, name: str) -> None:
+    def __init__(self, store: Store, name: str, folder: str | None = None) -> None:
         self.store, self.name = store, name
-        self.folder = "{}.db/{}".format(*name.split(".", 1))
+        self.folder = folder or "{}.db/{}".format(*name.split(".", 1))
         self.location = f"{store.location}/{self.folder}"
         self.file_io = StoreFileIO(store)
         self._schemas: dict[int, TableSchema] = {}
@@ -78,8 +78,28 @@ class PaimonTable:
         return self._highest("snapshot") or 0
 
     def _highest(self, kind: str) -> int | None:
+        return max(self._numbered(kind), default=None)
+
+    def _numbered(self, kind: str) -> list[int]:
         ids = (name.removeprefix(f"{kind}-") for name in self.store.list(f"{self.folder}/{kind}"))
-        return max(map(int, filter(str.isdecimal, ids)), default=None)
+        return sorted(map(int, filter(str.isdecimal, ids)))
+
+    def snapshot_ids(self) -> list[int]:
+        return self._numbered("snapshot")
+
+    def forget_earlier_snapshots(self) -> None:
+        """Oldest first, since readers expect no gap."""
+        if earlier := self.snapshot_ids()[:-1]:
+            self.store.put(f"{self.folder}/snapshot/EARLIEST", b"%d" % (earlier[-1] + 1))
+        for snapshot_id in earlier:
+            self.store.delete(self._snapshot_path(snapshot_id))
+
+    def branches(self) -> list["PaimonTable"]:
+        """Each has snapshots and Tags of its own, which refer to this table's files."""
+        folder = f"{self.folder}/branch"
+        return [
+            PaimonTable(self.store, self.name, f"{folder}/{n}") for n in self.store.list(folder)
+        ]
 
     def snapshots_after(self, snapshot_id: int) -> list[Snapshot | None]:
         return [self.snapshot(later) for later in range(snapshot_id + 1, self.snapshot_id() + 1)]
@@ -89,12 +109,17 @@ class PaimonTable:
         return [name.removeprefix(TAG_PREFIX) for name in names if name.startswith(TAG_PREFIX)]
 
     def tagged(self, tag: str) -> Snapshot | None:
-        return self._read(self._tag_path(tag))
+        return self._read(self.tag_path(tag))
+
+    def tag_file(self, tag: str) -> bytes | None:
+        with decoding(self.store, path := self.tag_path(tag)), suppress(FileNotFoundError):
+            return self.store.get(path)
+        return None
 
     def create_tag(self, tag: str, snapshot_id: int | None) -> bool:
         """False if the name is taken. A Tag is a copy of its snapshot's file."""
         snapshot = self.store.get(self._snapshot_path(snapshot_id or self.snapshot_id()))
-        return self.store.put_new(self._tag_path(tag), snapshot)
+        return self.store.put_new(self.tag_path(tag), snapshot)
 
     def _read(self, path: str) -> Snapshot | None:
         with decoding(self.store, path), suppress(FileNotFoundError, NotADirectoryError):
@@ -104,7 +129,7 @@ class PaimonTable:
     def _snapshot_path(self, snapshot_id: int) -> str:
         return f"{self.folder}/snapshot/snapshot-{snapshot_id}"
 
-    def _tag_path(self, tag: str) -> str:
+    def tag_path(self, tag: str) -> str:
         return f"{self.folder}/tag/{TAG_PREFIX}{tag}"
 
 

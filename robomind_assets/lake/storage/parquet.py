@@ -73,6 +73,12 @@ def read_columns(
         return columns
 
 
+def read_whole(store: Store, path: str) -> pa.Table:
+    check_bytes(store, path)
+    with decoding(store, path, REPAIR), store.open(path) as file:
+        return pq.ParquetFile(file).read()
+
+
 def digest_column(column: pa.ChunkedArray) -> str:
     """Of the values alone, however Arrow has laid them out. Released files hold these."""
     digest = xxhash.xxh3_64()

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
@@ -32,6 +32,9 @@ class Store(Hashable, Protocol):
 
     def list(self, folder: str) -> Sequence[str]:
         """The names directly below it."""
+
+    def stat(self, folder: str) -> Mapping[str, tuple[int, float]]:
+        """Each file directly below it, with its size and when it was last written."""
 
     def put(self, path: str, data: bytes) -> None:
         """Durable on return, and never seen in part."""

@@ -1,6 +1,6 @@
 """What can be asked of the writer. Each change is one commit, one Tag or one ledger entry."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -43,6 +43,16 @@ class Rewrite:
 
 
 @dataclass(frozen=True)
+class Swap:
+    """Files for others in which only deleted rows differ."""
+
+    role: Role
+    read_at: int | None
+    files: Mapping[str, NewFile]
+    """By the name of the one that goes."""
+
+
+@dataclass(frozen=True)
 class Overwrite:
     role: Role
     rows: pa.Table
@@ -56,10 +66,10 @@ class Tag:
     """The latest if None."""
 
 
-Change = Append | Delete | Rewrite | Overwrite | Tag | Entry
+Change = Append | Delete | Rewrite | Swap | Overwrite | Tag | Entry
 
 
 def entry_of(change: Change) -> Entry:
-    if isinstance(change, Overwrite | Tag):
+    if isinstance(change, Swap | Overwrite | Tag):
         return Entry()
     return change if isinstance(change, Entry) else change.entry

@@ -3,12 +3,16 @@
 The ledger is a folder of numbered JSON files beside the episode table, each written once. An entry
 that goes with a commit counts only if that commit happened, which the next file says. Until there
 is one, the table's snapshots do.
+
+Now and then a checkpoint says all that the files up to it do. Without one, they are read again.
 """
 
 import json
 import re
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import fields
 from typing import Any, NamedTuple
 
 import xxhash
@@ -16,19 +20,21 @@ import xxhash
 from robomind_assets.contract.images import Shape, Shapes
 from robomind_assets.contract.stamp import Stamp
 from robomind_assets.contract.tables import Role
-from robomind_assets.errors import WarehouseError
+from robomind_assets.errors import DamageError, WarehouseError
 from robomind_assets.lake.edits import Edits, Found, Span, Values
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.storage.damage import decoding
 from robomind_assets.lake.write import format_1
 from robomind_assets.lake.write.records import Entry, EpisodeRecord, RowRun, SetAside
 
-FORMAT = 2
+FORMAT = 3
 ENTRY_PROPERTY = "robomind.ledger"
 """On each of our snapshots: the name of the newest ledger file that it depends on."""
 WRITER_PROPERTY = "robomind.writer"
 
 _NO_EDITS = Edits()
+_CHECKPOINT = re.compile(r"checkpoint-\d{8}\.json")
+_CHECKPOINT_FILES = 64
 _FRAME = b'{"format": %d, "xxh3": "%s", "body": %s}'
 
 
@@ -63,8 +69,10 @@ class Ledger:
 
         names = group.store.list(self.folder)
         numbers = [int(name[:8]) for name in names if re.fullmatch(r"\d{8}\.json", name)]
-        for number in range(1, max(numbers, default=0) + 1):
-            self._fold(self._read(number))
+        self._checkpoints = sorted(name for name in names if _CHECKPOINT.fullmatch(name))
+        self._checkpoint_at = self._load_checkpoint()
+        for number in range(self.length + 1, max(numbers, default=0) + 1):
+            self._fold(self._read(self._path(number)))
         if self._undecided and self._has_happened(self._undecided):
             self._apply(self._undecided)
 
@@ -98,12 +106,33 @@ class Ledger:
 
     def suppose(self, entry: Entry) -> None:
         """Take it in without writing it, as only a reader may."""
-        self._apply(json.loads(json.dumps(entry, default=vars)))
+        self._apply(json.loads(_encoded(entry)))
 
     def settle(self) -> None:
         """Record whether the last commit that was tried has happened."""
         if self._undecided:
             self._write({"happened": self._has_happened(self._undecided)})
+
+    def keep_checkpoint(self) -> None:
+        """Only a writer may, and only once it has adopted what earlier formats left."""
+        is_due = self.length >= self._checkpoint_at + _CHECKPOINT_FILES
+        if is_due and self.episodes.keys() <= self.found.keys() and not self._undecided:
+            state = {field.name: vars(self).get(field.name, {}) for field in fields(Entry)}
+            state |= {name: list(state[name].values()) for name in ("episodes", "set_aside")}
+            body = _encoded(state | {"origin": self._origin, "length": self.length})
+            name = f"checkpoint-{self.length:08d}.json"
+            self._group.store.put(f"{self.folder}/{name}", _framed(body))
+            for older in set(self._checkpoints) - {name}:
+                self._group.store.delete(f"{self.folder}/{older}")
+            self._checkpoints, self._checkpoint_at = [name], self.length
+
+    def _load_checkpoint(self) -> int:
+        for name in self._checkpoints[-1:]:
+            with suppress(DamageError):
+                body = self._read(f"{self.folder}/{name}")
+                self._apply(body)
+                self._origin, self.length = body["origin"], body["length"]
+        return self.length
 
     def check_complete(self) -> None:
         """Its last files could be lost without leaving a gap, but the tables know of them."""
@@ -112,7 +141,7 @@ class Ledger:
                 properties = (snapshot and snapshot.properties) or {}
                 origin, _, number = properties.get(ENTRY_PROPERTY, ":0").partition(":")
                 if origin == self._origin and int(number) > self.length:
-                    self._read(self.length + 1)
+                    self._read(self._path(self.length + 1))
                 if snapshot is None or WRITER_PROPERTY in properties:
                     break
 
@@ -130,7 +159,7 @@ class Ledger:
     def _write(self, body: dict[str, Any]) -> None:
         if not self._origin:
             body["origin"] = uuid.uuid4().hex[:16]
-        text = json.dumps(body, default=vars, separators=(",", ":")).encode()
+        text = _encoded(body)
         if not self._group.store.put_new(self._path(self.length + 1), _framed(text)):
             raise WarehouseError(
                 f"Another writer has changed {self._group.warehouse} without waiting for this one. "
@@ -138,8 +167,8 @@ class Ledger:
             )
         self._fold(json.loads(text))
 
-    def _read(self, number: int) -> dict[str, Any]:
-        store, path = self._group.store, self._path(number)
+    def _read(self, path: str) -> dict[str, Any]:
+        store = self._group.store
         remedy = "Restore it from a copy, or delete its folder to have that rebuilt from the tables"
         with decoding(store, path, remedy):
             data = store.get(path)
@@ -151,7 +180,7 @@ class Ledger:
                 )
             if parsed["format"] == 1:
                 return format_1.translated(parsed)
-            if _framed(data.partition(b'"body": ')[2][:-1]) != data:
+            if _framed(data.partition(b'"body": ')[2][:-1], parsed["format"]) != data:
                 raise ValueError("its checksum is wrong")
             return parsed["body"]
 
@@ -186,8 +215,12 @@ class Ledger:
         self.group_id = body.get("group_id", self.group_id)
 
 
-def _framed(body: bytes) -> bytes:
-    return _FRAME % (FORMAT, xxhash.xxh3_64_hexdigest(body).encode(), body)
+def _encoded(body: object) -> bytes:
+    return json.dumps(body, default=vars, separators=(",", ":")).encode()
+
+
+def _framed(body: bytes, version: int = FORMAT) -> bytes:
+    return _FRAME % (version, xxhash.xxh3_64_hexdigest(body).encode(), body)
 
 
 def _record(item: dict[str, Any]) -> EpisodeRecord:

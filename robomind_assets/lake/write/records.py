@@ -41,6 +41,7 @@ class EpisodeRecord:
     images_digest: str | None = None
     replaces: tuple[int, ...] = ()
     rows: tuple[RowRun, ...] = ()
+    drop: Literal["", "begun", "done"] = ""
 
     @property
     def input_root(self) -> Path:

@@ -10,6 +10,7 @@ from robomind_assets.lake.write import format_1
 from robomind_assets.lake.write.adoption import adopt_episodes, beyond_repair
 from robomind_assets.lake.write.changes import Change
 from robomind_assets.lake.write.labels import Label, labelling
+from robomind_assets.lake.write.purging import purge_dropped
 from robomind_assets.lake.write.showing import notice, show
 from robomind_assets.lake.write.vector_files import retire_vector_files
 from robomind_assets.lake.write.writer import Writer
@@ -33,6 +34,7 @@ def catch_up(writer: Writer) -> Iterator[Change]:
     yield from _finish_format_1_labels(writer)
     yield from show(writer)
     yield from retire_vector_files(writer.group)
+    yield from purge_dropped(writer)
 
 
 def _finish_format_1_labels(writer: Writer) -> Iterator[Change]:

@@ -22,6 +22,7 @@ from robomind_assets.lake.write.changes import (
     Delete,
     Overwrite,
     Rewrite,
+    Swap,
     Tag,
     entry_of,
 )
@@ -85,6 +86,7 @@ class Writer:
     def _close(self) -> None:
         with suppress(OSError, WarehouseError):  # The next writer does it, or says why it cannot.
             reclaiming.reclaim(self.group)
+            self.ledger.keep_checkpoint()
 
     @staticmethod
     def warm_up() -> None:
@@ -119,10 +121,11 @@ class Writer:
             )
 
     def _tag(self, tag: Tag) -> None:
+        self.group.tag_names.give(tag.name)
         if not self.group.raw[tag.role].create_tag(tag.name, tag.snapshot_id):
             raise WarehouseError(f"Someone else has just made the Tag {tag.name!r}. Name another.")
 
-    def _commit(self, change: Append | Delete | Rewrite | Overwrite) -> None:
+    def _commit(self, change: Append | Delete | Rewrite | Swap | Overwrite) -> None:
         # A fifth of a second of imports, which a run with nothing to commit is spared.
         from robomind_assets.lake.storage.commits import Commit
 
@@ -131,11 +134,17 @@ class Writer:
         if isinstance(change, Delete):
             commit.delete_rows(change.row_ids)
         elif isinstance(change, Rewrite):
-            files = [*change.blobs]
+            files, removing = [*change.blobs], set(change.removing)
             for block, rows in change.blocks:
                 self.check_updatable(role, rows.column_names)
                 files.append(self._upload(role, rows)._replace(first_row_id=block.first_row_id))
-            commit.add(files, change.removing)
+                # Each has a block's metadata again. Removing files makes a frame commit slow.
+                if role == "episode":
+                    outdone = self.group.latest(role).outdone_by(block, rows.column_names)
+                    removing.update(file.name for file in outdone)
+            commit.add(files, removing)
+        elif isinstance(change, Swap):
+            commit.swap(change.files)
         else:
             commit.add([self._upload(role, change.rows), *getattr(change, "blobs", ())])
 
@@ -143,9 +152,13 @@ class Writer:
         if entry := entry_of(change):
             self.ledger.append(entry, Intent(role, base, commit.witness))
         # Paimon's conflict check reads every manifest, so it runs only if someone else committed.
-        since = change.read_at if isinstance(change, Rewrite) and change.read_at != base else None
+        since = getattr(change, "read_at", base)
         properties = {ENTRY_PROPERTY: self.ledger.position, WRITER_PROPERTY: self._owner}
-        commit.make(properties, isinstance(change, Overwrite), conflicts_since=since)
+        commit.make(
+            properties,
+            isinstance(change, Overwrite),
+            conflicts_since=since if since != base else None,
+        )
         self.ledger.settle()
 
     def _upload(self, role: Role, rows: pa.Table) -> NewFile:

@@ -1,0 +1,98 @@
+"""Dropping episodes for good."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.curation.editing import Folder, editing
+from robomind_assets.errors import SettingError, name_some
+from robomind_assets.ingest.matching import digest_stored
+from robomind_assets.ingest.withdrawal import remove_episodes
+from robomind_assets.lake.episodes import read_episodes
+from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.keys import Keys
+from robomind_assets.lake.table import Table
+from robomind_assets.lake.write.adoption import read_ledger
+from robomind_assets.lake.write.changes import Change
+from robomind_assets.lake.write.ledger import Ledger
+from robomind_assets.lake.write.purging import purge_dropped
+from robomind_assets.lake.write.records import Entry, EpisodeRecord
+from robomind_assets.lake.write.writer import Writer
+from robomind_assets.workers.starting import choose_workers
+
+
+@dataclass(frozen=True)
+class Dropped:
+    episodes: list[str]
+    frames: int
+    bytes: int
+    """What `expire` can free once no version has them."""
+    is_done: bool
+
+
+def drop_episodes(
+    warehouse: Folder,
+    keys: Collection[str] = (),
+    *,
+    tasks: Collection[str] = (),
+    yes: bool = False,
+    database: str = DATABASE,
+) -> Dropped:
+    """Remove these episodes and those of these tasks. Without `yes`, only say what would go."""
+    keys, tasks = ([names] if isinstance(names, str) else names for names in (keys, tasks))
+    if not (keys or tasks):
+        raise SettingError("Nothing is chosen to be dropped. Give episode keys or a task.")
+    if not yes:
+        (group := TableGroup(warehouse, database)).require()
+        return _summary(group, _chosen(group, read_ledger(group), keys, tasks), is_done=False)
+    with editing(warehouse, database, "drop") as writer:
+        records = _chosen(writer.group, writer.ledger, keys, tasks)
+        dropped = _summary(writer.group, records, is_done=True)
+        writer.apply(_dropping(writer, records))
+        return dropped
+
+
+def _chosen(
+    group: TableGroup, ledger: Ledger, keys: Collection[str], tasks: Collection[str]
+) -> list[EpisodeRecord]:
+    """Also episodes whose rows a user has deleted, since their frames still take room."""
+    held = ledger.held()
+    index = Keys((record.key, record.key) for record in held)
+    named = {index.find(key) for key in keys}
+    task_of = {e.episode_index: e.task for e in read_episodes(group.latest("episode"), True)}
+    if unknown := sorted(set(tasks) - {task_of[record.index] for record in held}):
+        raise SettingError(
+            f"Nothing was dropped: the warehouse has no task {name_some(unknown)}. "
+            "`robomind status` lists them."
+        )
+    return [r for r in held if not r.drop and (r.key in named or task_of[r.index] in tasks)]
+
+
+def _summary(group: TableGroup, records: Sequence[EpisodeRecord], is_done: bool) -> Dropped:
+    row_ids = np.concatenate([np.zeros(0, int), *(record.written_row_ids for record in records)])
+    size = _bytes_of(group.latest("frame"), np.sort(row_ids))
+    return Dropped([record.key for record in records], len(row_ids), size, is_done)
+
+
+def _bytes_of(frames: Table, row_ids: np.ndarray) -> int:
+    """Rows that share a file are taken to be of one size."""
+    files = [*frames.blob_files(), *(file for block in frames.blocks for file in block.files)]
+    edges = np.array([(file.first_row_id, file.stop_row_id) for file in files]).reshape(-1, 2)
+    counts = np.diff(np.searchsorted(row_ids, edges))[:, 0].tolist()
+    return sum(f.size * count // f.row_count for f, count in zip(files, counts, strict=True))
+
+
+def _dropping(writer: Writer, records: Sequence[EpisodeRecord]) -> Iterator[Change]:
+    # After this, a digest is all that tells a file of theirs from a new recording.
+    undigested = [r for r in records if r.state == "stored" and not r.images_digest]
+    with choose_workers("local", has_bar=False) as workers:
+        read = digest_stored(writer.group, workers, undigested)
+    digests = {index: digest for index, digest in read.items() if isinstance(digest, str)}
+    begun = [
+        replace(r, drop="begun", images_digest=digests.get(r.index, r.images_digest))
+        for r in records
+    ]
+    yield remove_episodes(writer, Entry(begun))
+    yield from purge_dropped(writer)

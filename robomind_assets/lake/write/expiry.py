@@ -1,0 +1,81 @@
+"""Deleting versions, and then what nothing needs. A step never breaks what the next one leaves."""
+
+import json
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from robomind_assets.contract.tables import ROLES
+from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.history import remember_history
+from robomind_assets.lake.storage import avro, references
+from robomind_assets.lake.storage.damage import decoding
+from robomind_assets.lake.storage.paimon import PaimonTable
+from robomind_assets.lake.storage.uploads import is_ours
+
+# Stock writers take no lock, so a young file that no snapshot has had may be about to get one.
+_STRANGERS_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Expiry:
+    tags: list[str]
+    files: dict[str, int]
+    """Path -> size."""
+
+
+def plan_expiry(group: TableGroup, tags: Collection[str]) -> Expiry:
+    """These Tags go, and every snapshot but the latest, and the files that only they had."""
+    store, left_over = group.store, set()
+    if store.exists(path := _unfinished(group)):
+        with decoding(store, path, "Delete it"):
+            left_over = set(json.loads(store.get(path)))
+    files = (file for role in ROLES for file in _unneeded(group.raw[role], tags, left_over))
+    return Expiry(list(tags), dict(files))
+
+
+def _unneeded(
+    table: PaimonTable, tags: Collection[str], left_over: Collection[str]
+) -> Iterator[tuple[str, int]]:
+    # Listed first, so that a file which is committed meanwhile is either unseen or needed.
+    folders = {name: table.store.stat(f"{table.folder}/{name}") for name in references.FILE_FOLDERS}
+    *earlier, latest = table.snapshot_ids() or [0]
+    kept = [table.snapshot(latest), *(table.tagged(t) for t in table.tags() if t not in tags)]
+    for branch in table.branches():
+        kept += [*map(branch.snapshot, branch.snapshot_ids()), *map(branch.tagged, branch.tags())]
+    going = [*map(table.snapshot, earlier), *map(table.tagged, tags)]
+    needed = references.needed_by(table, filter(None, kept))
+    committed = references.mentioned_by(table, filter(None, going))
+    for folder, listed in folders.items():
+        for name in listed.keys() - needed:
+            path, (size, modified) = f"{table.folder}/{folder}/{name}", listed[name]
+            if (
+                name in committed
+                or path in left_over
+                or is_ours(path)
+                or modified < time.time() - _STRANGERS_SECONDS
+                or (folder == "manifest" and avro.is_sealed(table.store.get(path)))
+            ):
+                yield path, size
+
+
+def carry_out(group: TableGroup, expiry: Expiry) -> None:
+    """Only a writer may."""
+    store = group.store
+    # Once their snapshots are gone, nothing else says that these files were ever committed.
+    store.put(_unfinished(group), json.dumps(list(expiry.files)).encode())
+    for tag in expiry.tags:
+        group.tag_names.expire(tag)
+    # Without its Tag on `info`, it is no longer a version.
+    for role in reversed(ROLES):
+        for tag in expiry.tags:
+            store.delete(group.raw[role].tag_path(tag))
+        group.raw[role].forget_earlier_snapshots()
+    for path in expiry.files:
+        store.delete(path)
+    store.delete(_unfinished(group))
+    remember_history(group)
+
+
+def _unfinished(group: TableGroup) -> str:
+    return f"{group.state_folder}/expiring.json"
