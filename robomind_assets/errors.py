@@ -85,3 +85,7 @@ def name_some(names: list[str], limit: int = 5) -> str:
 def printable(text: str) -> str:
     """`text` on one line, with whatever a terminal would act on shown as an escape."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"

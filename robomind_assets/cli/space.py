@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from robomind_assets.cli import options
-from robomind_assets.errors import name_some, printable
+from robomind_assets.errors import counted, name_some, printable
 
 yes = click.option("--yes", is_flag=True, help="Do it. Without this, only say what would go.")
 
@@ -28,8 +28,8 @@ def drop(as_json: bool, **settings: Any) -> None:
     from robomind_assets.curation.dropping import drop_episodes
 
     result = drop_episodes(**settings)
-    what = f"{len(result.episodes):,} episodes, {result.frames:,} frames and {_size(result.bytes)}"
-    what += printable(f": {name_some(result.episodes)}")
+    what = f"{counted(len(result.episodes), 'episode')}, {counted(result.frames, 'frame')}"
+    what += printable(f" and {_size(result.bytes)}: {name_some(result.episodes)}")
     if as_json:
         options.print_json(vars(result))
     elif not result.episodes:
@@ -54,7 +54,8 @@ def expire(as_json: bool, **settings: Any) -> None:
     from robomind_assets.curation.expiring import expire_versions
 
     result = expire_versions(**settings)
-    what = f"{len(result.versions):,} versions, {result.files:,} files and {_size(result.bytes)}"
+    what = f"{counted(len(result.versions), 'version')}, {counted(result.files, 'file')}"
+    what += f" and {_size(result.bytes)}"
     what += printable(f": {name_some(result.versions, 20)}") if result.versions else "."
     if as_json:
         options.print_json(vars(result))

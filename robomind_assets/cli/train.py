@@ -100,7 +100,8 @@ def evaluate(as_json: bool, **settings: Any) -> None:
         ("joint", "error", "holding still"),
         ((name, f"{e['error']:.4f}", f"{e['holding_still']:.4f}") for name, e in rows.items()),
     )
-    _print_facts(result | {"episodes": len(result["episodes"])})
+    counts = {name: len(result[name]) or None for name in ("episodes", "left_out_as_trained_on")}
+    _print_facts(result | counts)
 
 
 def _require_lerobot() -> None:

@@ -13,6 +13,7 @@ from robomind_assets.ingest.withdrawal import remove_episodes
 from robomind_assets.lake.episodes import read_episodes
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.keys import Keys
+from robomind_assets.lake.selection import listed
 from robomind_assets.lake.table import Table
 from robomind_assets.lake.write.adoption import read_ledger
 from robomind_assets.lake.write.changes import Change
@@ -41,7 +42,7 @@ def drop_episodes(
     database: str = DATABASE,
 ) -> Dropped:
     """Remove these episodes and those of these tasks. Without `yes`, only say what would go."""
-    keys, tasks = ([names] if isinstance(names, str) else names for names in (keys, tasks))
+    keys, tasks = listed(keys) or [], listed(tasks) or []
     if not (keys or tasks):
         raise SettingError("Nothing is chosen to be dropped. Give episode keys or a task.")
     if not yes:

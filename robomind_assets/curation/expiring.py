@@ -9,6 +9,7 @@ from robomind_assets.curation.editing import Folder, warn
 from robomind_assets.errors import SettingError
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.publish.tags import automatic_number
+from robomind_assets.lake.selection import listed
 from robomind_assets.lake.version import full_tag, list_versions, open_version
 from robomind_assets.lake.write.expiry import Expiry, carry_out, plan_expiry
 from robomind_assets.lake.write.writer import Writer
@@ -35,7 +36,7 @@ def expire_versions(
 
     Without `yes`, only say what would go.
     """
-    tags = [tags] if isinstance(tags, str) else tags
+    tags = listed(tags) or []
     if (keep is None) == (not tags):
         raise SettingError("Give either how many versions to keep, or the Tags of those to delete.")
     if keep is not None and keep < 1:

@@ -8,10 +8,12 @@ from importlib.util import find_spec
 from typing import Any, Protocol
 
 from robomind_assets.contract.defaults import DATABASE
-from robomind_assets.errors import MissingExtraError, SettingError
+from robomind_assets.errors import MissingExtraError, SettingError, counted
 from robomind_assets.export.output import Output
 from robomind_assets.export.settings import FORMATS, ExportSettings
 from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.publish.tags import is_published
+from robomind_assets.lake.storage.store import is_uri
 from robomind_assets.lake.version import Version, open_version
 from robomind_assets.workers.pool import Workers
 from robomind_assets.workers.starting import choose_workers
@@ -33,8 +35,9 @@ class ExportSummary:
 
     def describe(self) -> str:
         return (
-            f"{self.output} {'now' if self.is_new else 'already'} holds {self.episodes:,} episodes "
-            f"and {self.frames:,} frames of {self.tag}, as {self.format}."
+            f"{self.output} {'now' if self.is_new else 'already'} holds "
+            f"{counted(self.episodes, 'episode')} and {counted(self.frames, 'frame')} "
+            f"of {self.tag}, as {self.format}."
         )
 
 
@@ -78,12 +81,13 @@ def run_export(
     warn: Callable[[str], None],
 ) -> ExportSummary:
     """`start` is given the folders that the workers have to see."""
-    if not os.fspath(folder):
-        raise SettingError("The output folder's name is empty. Give one.")
+    if not os.fspath(folder) or is_uri(folder):
+        raise SettingError(f"The output is {os.fspath(folder)!r}. Give a local or mounted folder.")
     version = open_version(group.warehouse, tag, group.database)
     plan = _plan(group, version, settings)
-    record = {"group_id": version.info["group_id"], "tag": version.tag, "format": settings.format}
-    record |= plan.record()
+    record: dict[str, Any] = version.identity | {"format": settings.format} | plan.record()
+    if tag is None and not is_published(group, version):
+        warn(f"{version.tag} lacks the latest changes. To export those, run `robomind publish`.")
     with Output.claimed(folder, warn) as output:
         if is_new := not output.holds(record):
             with start([group.warehouse, str(output.folder)]) as workers:

@@ -66,13 +66,14 @@ class Output:
             raise SettingError(
                 f"{self.folder} holds something else. Choose a new or empty folder."
             ) from None
-        if theirs != json.loads(json.dumps(record)):
-            trouble = f"another export, of {tag}"
+        ours = json.loads(json.dumps(record))
+        if differing := [name for name in ours if ours[name] != theirs.get(name)]:
+            trouble = f"another export, of {tag}: it differs in {', '.join(differing)}"
         elif changed := [name for name in sizes if sizes[name] != _size(self.folder / name)]:
-            trouble = f"this export, but its folder {changed[0]} has changed"
+            trouble = f"this export, but its folder {changed[0]} has changed since"
         else:
             return True
-        raise SettingError(f"{self.folder} holds {trouble}. Choose another folder, or delete it.")
+        raise SettingError(f"{self.folder} holds {trouble}. Choose another folder.")
 
     def finish(self, record: Record, parts: Mapping[str, Path]) -> None:
         """`parts` maps places in the folder to files and folders of the work, in order."""

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from robomind_assets.contract.tables import MEMBERS, ROW_ID, TABLE_OPTIONS, Role, is_blob
+from robomind_assets.contract.tables import MEMBERS, ROW_ID, TABLE_OPTIONS, Quality, Role, is_blob
 from robomind_assets.errors import ImageError, NoSamplesError, RobomindError, SettingError
-from robomind_assets.export.copying import copy_blobs
+from robomind_assets.export.copying import CopyOrder, copy_blobs
+from robomind_assets.export.crashes import as_export_error
 from robomind_assets.export.files import name_after
 from robomind_assets.export.output import Output
 from robomind_assets.export.settings import ExportSettings
@@ -65,7 +66,7 @@ class WarehousePlan:
         }
 
     def write(self, output: Output, workers: Workers) -> dict[str, Path]:
-        content = self._version.info["group_id"], self._version.tag, self.record()
+        content = self._version.identity, self.record()
         folder = output.work / f"warehouse-{name_after(content)}"
         for other in set(output.work.glob("warehouse-*")) - {folder}:
             shutil.rmtree(other)
@@ -102,16 +103,18 @@ class WarehousePlan:
         frames, robot = self._version.tables["frame"], self._version.robot
         left = [e for at, e in enumerate(self._episodes) if at not in writer.ledger.episodes]
         images, orders = frames.images(), {}
-        for index, rows in self._read(left, [ROW_ID]):
+        for index, rows in self._read(left, [ROW_ID, "quality_status"]):
             own = EpisodeImages.of(robot, images, rows)
             is_kept = ~frames.are_deleted(own.row_ids)
             kept = replace(
                 own, row_ids=own.row_ids[is_kept], frame_indices=own.frame_indices[is_kept]
             )
-            orders[index] = len(rows), kept
+            status = self._episodes[self._new_index[index]].quality_status
+            is_invalid = np.maximum(rows["quality_status"].to_numpy(), status) == Quality.INVALID
+            orders[index] = CopyOrder(kept, is_invalid)
         columns = [field.name for field in frames.schema if is_blob(field)]
         copy = partial(copy_blobs, writer.destination("frame"), columns)
-        counts = [count for count, _ in orders.values()]
+        counts = [len(order.is_invalid) for order in orders.values()]
         results = workers.map(copy, list(orders.values()), "Copying", counts, " frames")
 
         def copied() -> Iterator[tuple[tuple[Episode, pa.Table], int, list[Any]]]:
@@ -121,10 +124,10 @@ class WarehousePlan:
                 if isinstance(blobs, ImageError):
                     raise ImageError(
                         f"The export is not finished: episode {episode.source_episode_key}, "
-                        f"{blobs}. Run `robomind verify`, which says what to do."
+                        f"{blobs}. Repair it or label it invalid, publish, and export again."
                     )
                 if isinstance(blobs, RobomindError):
-                    raise blobs
+                    raise as_export_error(blobs, f"episode {episode.source_episode_key}")
                 yield (episode, rows), len(rows), blobs
 
         theirs = read_ledger(self._group)

@@ -32,7 +32,12 @@ def digest_lookalikes(
     files = [*(file for file, digest in arrays.items() if counts[digest] > 1), *awaited]
     digest = partial(tasks.digest_file_images, group.robot)
     digests = workers.map(digest, files, "Comparing", [file.stamp.size for file in files])
-    return dict(zip(files, digests, strict=True))
+    found = dict(zip(files, digests, strict=True))
+    # Its images were never stored and its file has gone, so its arrays have to decide.
+    for record in (r for r in lookalikes if r.drop and r.state == "allocated"):
+        if isinstance(found[source := source_of(record)], RobomindError):
+            found[source] = next(found[f] for f in files if arrays.get(f) == record.vectors_digest)
+    return found
 
 
 def describe_held(

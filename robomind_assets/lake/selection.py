@@ -1,6 +1,6 @@
 """Which episodes, cameras and frames of a version are trained on. Exports hold the same."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -19,16 +19,21 @@ def select_episodes(
     version: Version, split: str, tasks: Collection[str] | None, keys: Collection[str] | None
 ) -> list[Episode]:
     """Those that meet all three, whatever their quality and outcome. None means any."""
-    episodes = version.episodes
+    episodes, tasks, keys = version.episodes, listed(tasks), listed(keys)
     if keys is not None:
-        named = {version.episode(key).episode_index for key in _listed(keys)}
+        named = {version.episode(key).episode_index for key in keys}
         episodes = [episode for episode in episodes if episode.episode_index in named]
     if tasks is not None:
-        known, wanted = {episode.task or "" for episode in version.episodes}, set(_listed(tasks))
+        known, wanted = {episode.task or "" for episode in version.episodes}, set(tasks)
         if unknown := sorted(wanted - known):
             raise SettingError(
                 f"{version.tag} has no task {name_some(unknown)}. "
                 f"It has {name_some(sorted(known))}."
+            )
+        strays = [e.source_episode_key for e in episodes if (e.task or "") not in wanted]
+        if keys is not None and strays:
+            raise SettingError(
+                f"Episode {strays[0]} is not of the chosen tasks. Choose by key or by task."
             )
         episodes = [episode for episode in episodes if (episode.task or "") in wanted]
     splits = sorted({episode.split for episode in episodes})
@@ -38,7 +43,7 @@ def select_episodes(
     raise NoSamplesError(
         f"{version.tag} has no chosen episode in the split {split!r}, only in {', '.join(splits)}."
         if splits
-        else f"No episode of {version.tag} is among both the chosen tasks and the chosen keys."
+        else "The list of tasks or of keys is empty. Give None to choose all."
     )
 
 
@@ -73,13 +78,14 @@ def _objection(episode: Episode, include_failed: bool) -> str | None:
     return None
 
 
-def _listed(names: Collection[str]) -> Collection[str]:
-    return [names] if isinstance(names, str) else names
+def listed(names: Iterable[str] | None) -> list[str] | None:
+    """A lone name is not taken for its letters."""
+    return names if names is None else [names] if isinstance(names, str) else list(names)
 
 
 def task_text(episode: Episode) -> str:
     """What a policy is told to do."""
-    return episode.instruction or episode.task or ""
+    return (episode.instruction or "").strip() or episode.task or ""
 
 
 def usable_frames(robot: Robot, rows: pa.Table) -> Array:
@@ -90,7 +96,7 @@ def usable_frames(robot: Robot, rows: pa.Table) -> Array:
 
 def choose_cameras(known: Sequence[Camera], names: Sequence[str] | None) -> tuple[Camera, ...]:
     by_name = {camera.name: camera for camera in known}
-    chosen = by_name if names is None else _listed(names)
+    chosen = list(by_name) if (asked := listed(names)) is None else asked
     if unknown := [name for name in chosen if name not in by_name]:
         raise SettingError(f"There is no camera {unknown[0]!r}. Choose from {', '.join(by_name)}.")
     return tuple(by_name[name] for name in chosen)

@@ -32,6 +32,12 @@ class Version:
     tables: dict[Role, Table]
     robot: Robot
 
+    @property
+    def identity(self) -> dict[str, Any]:
+        """Copies of a warehouse share its id, and can each give a Tag to other content."""
+        published_at = self.tables["info"].committed_at.isoformat(timespec="milliseconds")
+        return {"group_id": self.info["group_id"], "tag": self.tag, "published_at": published_at}
+
     @cached_property
     def stats(self) -> dict[str, Any]:
         (row,) = self.tables["stat"].read(["stats"]).to_pylist()

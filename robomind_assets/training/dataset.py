@@ -13,7 +13,13 @@ from torch.utils.data import Dataset
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import NoSamplesError, SettingError
-from robomind_assets.lake.selection import check_size, choose_cameras, task_text, trainable_episodes
+from robomind_assets.lake.selection import (
+    check_size,
+    choose_cameras,
+    listed,
+    task_text,
+    trainable_episodes,
+)
 from robomind_assets.lake.version import open_version
 from robomind_assets.training.batches import Columns, Sample, rows_of, samples_of
 from robomind_assets.training.buffers import batch_buffer, private_buffer
@@ -79,6 +85,7 @@ class ActDataset(Dataset[dict[str, Any]]):
         self.cameras = tuple(camera.name for camera in colour_cameras)
         self.size = self._colour.size
 
+        tasks, episodes = listed(tasks), listed(episodes)
         self.episodes = trainable_episodes(version, split, tasks, episodes, include_failed)
         scales = choose_normalizations(normalize, version, tasks, episodes)
         self.state_normalization, self.action_normalization = scales

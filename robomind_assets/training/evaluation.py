@@ -68,6 +68,13 @@ def evaluate(
         raise NoSamplesError(f"{error} Choose another --split or --task.") from error
 
     replays, names = replay(dataset, policy.predict), dataset.robot.action_names
+    # In a later version, an episode that it was trained on may have become an eval episode.
+    seen = set(policy.provenance.get("episodes", ()) if split not in ("train", ALL_SPLITS) else ())
+    left_out = [one.key for one in replays if one.key in seen]
+    if not (replays := [one for one in replays if one.key not in seen]):
+        raise NoSamplesError(
+            f"It was trained on every {split} episode of {dataset.tag}. Add others."
+        )
     by_episode = np.array([one.errors() for one in replays])
     lengths = [len(one.frames) for one in replays]
     by_joint = np.average(by_episode, axis=0, weights=lengths)
@@ -82,6 +89,7 @@ def evaluate(
         "mean": _means(by_joint),
         "joints": dict(zip(names, map(_means, by_joint.T), strict=True)),
         "episodes": {one.key: _means(e) for one, e in zip(replays, by_episode, strict=True)},
+        "left_out_as_trained_on": left_out,
         "plot": str(plot),
     }
 

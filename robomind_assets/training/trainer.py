@@ -63,6 +63,7 @@ def train(
     run = _Run(warehouse, tag, database, settings, choose_device(device), workers, bool(saved))
     provenance = {"group_id": run.data.group_id, "tag": run.data.tag, "preset": preset}
     provenance |= {"color_order": settings.color_order, "settings": asdict(settings)}
+    provenance["episodes"] = [episode.source_episode_key for episode in run.data.episodes]
     if saved:
         if saved["provenance"]["group_id"] != run.data.group_id:
             raise SettingError(f"{folder} was trained on another warehouse. Give that one.")

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
@@ -57,7 +57,7 @@ class Workers(AbstractContextManager["Workers"]):
         title: str,
         sizes: Sequence[int] | None = None,
         unit: str = "B",
-    ) -> Iterator[Result | RobomindError]:
+    ) -> Generator[Result | RobomindError, None, None]:
         """For each item in order, its result or why it has none. `sizes` are in `unit`s.
 
         The reason is the task's own RobomindError, a CrashError or another MachineError. A task's

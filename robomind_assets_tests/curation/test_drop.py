@@ -54,7 +54,7 @@ def holds_image(warehouse, image):
 def test_without_yes_it_only_says_what_would_go(published):
     before, key = folder_state(published), min(episodes_by_key(published))
     said = robomind("drop", "--warehouse", published, key[:19]).stdout
-    assert f"would drop 1 episodes, {len(frames_of(published, key))} frames" in said
+    assert f"would drop 1 episode, {len(frames_of(published, key))} frames" in said
     assert key in said
     assert folder_state(published) == before
 

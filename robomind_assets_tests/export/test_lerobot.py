@@ -141,6 +141,7 @@ def test_choosing(numbered, output, options, keys):
         (("--fps", 0), "from 1 to 1000"),
         (("--cameras", "top"), "no camera 'top'"),
         (("--split", "test"), "only in eval, train"),
+        (("--task", "zebra", "--episode", "e1"), "e1 is not of the chosen tasks"),
         (("--episode", "e9"), "no episode 'e9'"),
         (("--format", "warehouse", "--fps", 10), "Leave out `fps`"),
         (("--format", "warehouse", "--split", "eval"), "train episode for its statistics"),

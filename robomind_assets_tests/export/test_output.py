@@ -1,8 +1,10 @@
 """An export's second time: after a kill, an edit or a fault, and on other workers."""
 
 import os
+import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import dagster as dg
@@ -16,11 +18,13 @@ from robomind_assets_tests.support import (
     BIN,
     TRAIN,
     V3,
+    flip_bit,
     flip_image_byte,
     folder_state,
     images_of,
     label,
     publish,
+    stock_update,
 )
 
 
@@ -101,10 +105,29 @@ def test_a_finished_export_is_never_written_over(editable, output):
     assert export(editable, output, *options)["is_new"]
     before = folder_state(output)
     assert not export(editable, output, *options)["is_new"]
-    assert "holds another export" in export(editable, output, *options, "--fps", 15, fails=True)
+    assert "differs in fps" in export(editable, output, *options, "--fps", 15, fails=True)
     assert folder_state(output) == before
     next(output.rglob("*.mp4")).unlink()
     assert "its folder videos has changed" in export(editable, output, *options, fails=True)
+
+
+def test_copies_that_gave_one_tag_to_different_content_are_told_apart(editable, output, tmp_path):
+    for warehouse in (editable, copy := shutil.copytree(editable, tmp_path / "copy")):
+        stock_update(warehouse, "episode", 3, instruction=warehouse.name)
+        publish(warehouse)
+    export(editable, output, "--task", "zebra")
+    assert "differs in published_at" in export(copy, output, "--task", "zebra", fails=True)
+
+
+def test_a_piece_that_was_damaged_meanwhile_is_made_again(numbered, output, whole):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(videos, "join_pieces", sys.exit)
+        assert "joining a video" in export(numbered, output, fails=True)
+    first, second, *_ = output.glob(".*/pieces/*.npz")
+    flip_bit(first, 7000)
+    second.write_bytes(second.read_bytes()[:100])
+    export(numbered, output)
+    assert files_in(output) == whole
 
 
 def test_other_folders_are_left_alone(editable, output):

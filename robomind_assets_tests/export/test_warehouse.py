@@ -6,9 +6,11 @@ import pytest
 
 from robomind_assets_tests.export.datasets import export
 from robomind_assets_tests.support import (
+    FRONT,
     V1,
     contents,
     episodes_by_key,
+    flip_image_byte,
     frames_of,
     ingest,
     interrupting,
@@ -75,3 +77,13 @@ def test_an_interrupted_one_carries_on(numbered, output, commits, is_made):
     export(numbered, output, *AS_WAREHOUSE)
     assert contents(output) == contents(numbered)
     assert len(uploads(output)) == len(uploads(numbered))
+
+
+def test_a_damaged_image_stops_it_until_its_frame_is_invalid(editable, output):
+    flip_image_byte(editable, frames_of(editable, "e3")[5][FRONT.column])
+    options = *AS_WAREHOUSE, "--task", "zebra"
+    assert "episode e3, frame 5" in export(editable, output, *options, fails=True)
+    label(editable, "e3", "--status", "invalid", "--frames", "5:6")
+    publish(editable)
+    export(editable, output, *options)
+    assert verify(output, "--decode")["ok"]

@@ -7,8 +7,8 @@ import pytest
 
 from robomind_assets.errors import MachineError, PublicationError, SettingError
 from robomind_assets.lake.write import chunks
-from robomind_assets.pipeline.executor import FileExecutor
 from robomind_assets.pipeline.runs import materialize
+from robomind_assets.workers.pool import Workers
 from robomind_assets_tests.support import (
     DEPTH,
     FRONT,
@@ -38,7 +38,7 @@ def idle_run(monkeypatch):
 
     def run(tree, warehouse):
         with monkeypatch.context() as patch:
-            patch.setattr(FileExecutor, "_backend", lambda *_: pytest.fail("a worker was started"))
+            patch.setattr(Workers, "warm_up", lambda *_: pytest.fail("a worker was started"))
             return ingest(tree, warehouse, executor="ray")
 
     return run

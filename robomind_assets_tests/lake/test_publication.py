@@ -148,6 +148,6 @@ def test_a_table_with_another_schema_is_refused_untouched(tree, files, warehouse
 
 def test_a_ledger_from_a_later_release_is_refused(published):
     entry = next(published.rglob("00000001.json"))
-    entry.write_text(json.dumps(json.loads(entry.read_text()) | {"format": 3}))
+    entry.write_text(json.dumps(json.loads(entry.read_text()) | {"format": 99}))
     with pytest.raises(WarehouseError, match="Upgrade"):
         publish(published)

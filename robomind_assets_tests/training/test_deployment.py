@@ -13,7 +13,17 @@ from torch.utils.data import default_collate
 from robomind_assets import training
 from robomind_assets.errors import SettingError
 from robomind_assets.training import ActDataset
-from robomind_assets_tests.support import PROJECT, V1, V2, frames_of, label, publish, robomind
+from robomind_assets_tests.support import (
+    PROJECT,
+    V1,
+    V2,
+    episodes_by_key,
+    frames_of,
+    label,
+    publish,
+    robomind,
+    stock_update,
+)
 from robomind_assets_tests.training.running import TASK, WITH_LEROBOT
 
 pytestmark = WITH_LEROBOT
@@ -146,13 +156,17 @@ def test_evaluate_gives_the_errors_of_the_robots_path(trained, data, tmp_path):
 def test_evaluate_keeps_the_checkpoints_version_tasks_and_scale(unusual, data, tmp_path):
     warehouse = shutil.copytree(data / "warehouse", tmp_path / "w")
     keys = [e.source_episode_key for e in ActDataset(warehouse, tasks=[TASK]).episodes]
-    label(warehouse, keys[0], "--status", "invalid")
+    stock_update(
+        warehouse, "episode", episodes_by_key(warehouse)[keys[0]]["episode_index"], split="eval"
+    )
+    label(warehouse, keys[1], "--status", "invalid")
     publish(warehouse)
 
     own, later = (training.evaluate(warehouse, unusual, tag) for tag in (None, V2))
 
     assert (own["tag"], later["tag"]) == (V1, V2)
     assert own["joints"] == later["joints"]
+    assert later["left_out_as_trained_on"] == keys[:1]
     assert list(training.evaluate(warehouse, unusual, split="train")["episodes"]) == keys
     table = evaluate(warehouse, unusual, "--episode", keys[0], "--every", 10).stdout
     assert re.search(r"right_gripper +\d\.\d{4} +\d\.\d{4}", table)

@@ -5,6 +5,7 @@ Pieces keep every worker busy however few the videos are, and a kill loses littl
 
 import io
 import os
+import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -112,6 +113,24 @@ def _decoded(piece: Piece) -> Iterator[Array]:
 
 
 def join_pieces(video: Video) -> None:
+    """If some are damaged, it only deletes those."""
+    paths = [path for pieces in video.pieces for path in pieces]
+    damaged = [path for path in paths if not _is_whole(path)]
+    if not damaged:
+        _join(video)
+    for path in damaged or paths:
+        path.unlink(missing_ok=True)
+
+
+def _is_whole(piece: Path) -> bool:
+    try:
+        with zipfile.ZipFile(piece) as parts:
+            return parts.testzip() is None
+    except (zipfile.BadZipFile, OSError, EOFError):
+        return False
+
+
+def _join(video: Video) -> None:
     histograms = np.zeros((len(video.pieces), 3 * 256), np.int64)
     with drafting(video.path) as draft:
         with av.open(str(draft), "w", format="mp4") as joined:
@@ -123,8 +142,6 @@ def join_pieces(video: Video) -> None:
                         frames = _append(joined, piece["video"].tobytes(), frames, video.fps)
         with drafting(video.histograms) as counts, counts.open("wb") as file:
             np.save(file, histograms)
-    for path in (path for pieces in video.pieces for path in pieces):
-        path.unlink(missing_ok=True)
 
 
 def _append(joined: av.container.OutputContainer, mp4: bytes, frames: int, fps: int) -> int:

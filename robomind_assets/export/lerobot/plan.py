@@ -31,10 +31,11 @@ MAX_SIDE = 8192
 class LeRobotPlan:
     def __init__(self, version: Version, settings: ExportSettings) -> None:
         self._version, self._layout = version, LAYOUTS[settings.format]
-        self._fps = version.robot.fps if settings.fps is None else settings.fps
+        fps = version.robot.fps if settings.fps is None else settings.fps
         self._codec = (settings.codec or "h264").lower()
-        if not (isinstance(self._fps, int) and 1 <= self._fps <= MAX_FPS):
-            raise SettingError(f"`fps` is {self._fps!r}. Give a whole number from 1 to {MAX_FPS}.")
+        if fps not in range(1, MAX_FPS + 1):
+            raise SettingError(f"`fps` is {fps!r}. Give a whole number from 1 to {MAX_FPS}.")
+        self._fps = int(fps)
         if self._codec not in CODECS:
             raise SettingError(f"There is no codec {self._codec!r}. Choose {', '.join(CODECS)}.")
         self._encodings = {

@@ -5,6 +5,7 @@ right for the next one or never looked at, also when the version or the options 
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,8 @@ from typing import NamedTuple
 import av
 import numpy as np
 
-from robomind_assets.errors import ImageError, name_some
+from robomind_assets.errors import ImageError, MachineError, name_some
+from robomind_assets.export.crashes import as_export_error
 from robomind_assets.export.files import name_after
 from robomind_assets.export.lerobot.clips import Clip
 from robomind_assets.export.lerobot.encoding import (
@@ -38,7 +40,7 @@ def make_videos(
 ) -> list[list[Video]]:
     """For each pack of clips, a video for each camera."""
     videos: list[list[Video]] = []
-    wanted: list[tuple[Clip, Piece]] = []
+    owned: dict[Path, list[tuple[Clip, Piece]]] = {}
     for pack in packs:
         videos.append([])
         for encoding in encodings:
@@ -46,16 +48,17 @@ def make_videos(
             paths = [[piece.path for piece in own] for own in pieces]
             name = name_after([[path.name for path in own] for own in paths])
             videos[-1].append(video := Video(work / f"videos/{name}.mp4", encoding.fps, paths))
-            if not video.path.exists():
-                owned = (
-                    (clip, p) for (clip, _), own in zip(pack, pieces, strict=True) for p in own
-                )
-                wanted += [(clip, piece) for clip, piece in owned if not piece.path.exists()]
-    _encode(workers, wanted)
-    unjoined = [video for own in videos for video in own if not video.path.exists()]
-    for error in filter(None, workers.map(join_pieces, unjoined, "Joining")):
-        raise error
-    return videos
+            pairs = zip(pack, pieces, strict=True)
+            owned[video.path] = [(clip, piece) for (clip, _), own in pairs for piece in own]
+
+    for _ in range(2):  # Joining deletes a piece that was damaged since an earlier run made it.
+        left = [video for own in videos for video in own if not video.path.exists()]
+        _encode(workers, [(c, p) for v in left for c, p in owned[v.path] if not p.path.exists()])
+        for error in filter(None, list(workers.map(join_pieces, left, "Joining"))):
+            raise as_export_error(error, "joining a video")
+        if all(video.path.exists() for video in left):
+            return videos
+    raise MachineError(f"Files that were just written to {work} are damaged. Check the disk.")
 
 
 def _pieces(work: Path, footage: Footage, encoding: Encoding) -> Iterator[Piece]:
@@ -80,13 +83,15 @@ def _encode(workers: Workers, wanted: Sequence[tuple[Clip, Piece]]) -> None:
     pieces = [piece for _, piece in wanted]
     unreadable: dict[str, str] = {}
     sizes = [len(piece.images.row_ids) for piece in pieces]
-    results = workers.map(encode_piece, pieces, "Encoding", sizes, " images")
-    for (clip, _), error in zip(wanted, results, strict=True):
-        key = clip.episode.source_episode_key
-        if isinstance(error, ImageError):
-            unreadable.setdefault(key, f"episode {key}, {error}")
-        elif error:
-            raise error
+    # Closed before an error is shown, or that would stand on the progress bar's line.
+    with closing(workers.map(encode_piece, pieces, "Encoding", sizes, " images")) as results:
+        for (clip, piece), error in zip(wanted, results, strict=True):
+            key, camera = clip.episode.source_episode_key, piece.encoding.camera.name
+            if isinstance(error, ImageError):
+                unreadable.setdefault(key, f"episode {key}, {error}")
+            elif error:
+                work = f"the camera {camera} of episode {key}"
+                raise as_export_error(error, work, "Choose another codec or size.")
     if unreadable:
         raise ImageError(
             f"The export is not finished: {name_some(list(unreadable.values()), 3)}. Run "

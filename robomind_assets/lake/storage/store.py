@@ -56,9 +56,13 @@ class Store(Hashable, Protocol):
     def is_locked(self, path: str) -> bool: ...
 
 
-def open_store(warehouse: str | os.PathLike[str]) -> Store:
+def is_uri(path: str | os.PathLike[str]) -> bool:
     # A Path object has already lost one of a URI's two slashes.
-    if re.match(r"[A-Za-z][A-Za-z0-9+.-]+:/", os.fspath(warehouse)):
+    return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]+:/", os.fspath(path)))
+
+
+def open_store(warehouse: str | os.PathLike[str]) -> Store:
+    if is_uri(warehouse):
         raise SettingError(
             f"The warehouse {warehouse} is a URI. Give a local folder or a mounted one."
         )
