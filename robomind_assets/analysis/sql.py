@@ -1,4 +1,4 @@
-"""DuckDB views over a published version."""
+"""DuckDB views over a version, or over the tables as they are now."""
 
 import os
 import re
@@ -17,28 +17,32 @@ Scan = Callable[[Sequence[str]], Iterator[pa.Table]]
 
 
 def connect(
-    warehouse: str | os.PathLike[str], tag: str | None = None, database: str = DATABASE
+    warehouse: str | os.PathLike[str],
+    tag: str | None = None,
+    database: str = DATABASE,
+    *,
+    unpublished: bool = False,
 ) -> "duckdb.DuckDBPyConnection":
-    """A connection with the views `episode`, `frame` (without images), `stat` and `info`."""
+    """A connection with the views `episode`, `frame` (without images), `step`, `stat` and `info`."""
     try:
         import duckdb
     except ImportError as error:
         raise MissingExtraError("duckdb") from error
-    from robomind_assets.lake.version import open_version  # A LeRobot scan needs no pypaimon.
+    # A LeRobot scan needs no pypaimon.
+    from robomind_assets.analysis.views import relations
+    from robomind_assets.lake.view import open_view
 
-    version, connection = open_version(warehouse, tag, database), duckdb.connect()
-    for role, table in version.tables.items():
-        connection.register(
-            role, _lazy(table.row_schema, version.scan_frames if role == "frame" else table.scan)
-        )
+    view, connection = open_view(warehouse, tag, database, unpublished), duckdb.connect()
+    for name, relation in relations(view).items():
+        connection.register(name, _lazy(*relation))
     return connection
 
 
 def run_query(
-    sql: str, warehouse: str, tag: str | None, database: str
+    sql: str, warehouse: str, tag: str | None, database: str, unpublished: bool = False
 ) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
     """Column names, and rows as they arrive."""
-    connection = connect(warehouse, tag, database)
+    connection = connect(warehouse, tag, database, unpublished=unpublished)
     import duckdb
 
     def explained(step: Callable[[], Any]) -> Any:
@@ -48,7 +52,7 @@ def run_query(
             # DuckDB passes on an error of our scan as text, with its traceback.
             if ours := re.search(r"(?:Damage|Warehouse)Error: (.*)", str(error)):
                 raise WarehouseError(ours[1]) from error
-            raise SettingError(f"{error}\nThe views are episode, frame, stat and info.") from error
+            raise SettingError(f"{error}\nThe views are episode, frame, step, stat and info.") from error
 
     def rows() -> Iterator[tuple[Any, ...]]:
         with connection:

@@ -1,4 +1,4 @@
-"""What a RoboMIND file's path says about it: id, task, split and outcome."""
+"""What a RoboMIND file's path says about it: id, task, split, outcome, and why it failed."""
 
 from collections.abc import Sequence
 from pathlib import PurePath
@@ -8,6 +8,7 @@ _SPLITS = {"train": "train", "val": "eval", "eval": "eval", "test": "test"}
 _OUTCOMES = {"success_episodes": True, "failed_episodes": False}
 _FAILURES = "failure_data"
 UNASSIGNED = "unassigned"
+OUTCOME_NAMES = {True: "success", False: "failure", None: "unknown"}
 # Train comes first, since what was once trained on can never again serve to evaluate.
 _SPLIT_ORDER = ("train", "eval", "test", UNASSIGNED)
 _OUTCOME_ORDER = (False, True, None)
@@ -41,13 +42,8 @@ def merge_facts(copies: Sequence[PathFacts]) -> PathFacts:
 
 def read_path(path: PurePath) -> PathFacts:
     """Read upward from the file, so that the answer does not depend on the input folder."""
-    folders = [as_text(parent.name) for parent in path.parents if parent.name]
-    if len(folders) > 1 and folders[0].lower() == "data":
-        del folders[0]
-    episode_id, *above = folders or [path.stem]
-    lowered = [name.lower() for name in above]
-
-    marker = next((i for i, n in enumerate(lowered) if n in _OUTCOMES or n == _FAILURES), None)
+    episode_id, *above = _folders_upward(path)
+    lowered, marker = [name.lower() for name in above], _outcome_folder(above)
     if marker is None:
         success, split_zone, task_zone = None, lowered[:1], above
     elif lowered[marker] == _FAILURES:
@@ -58,6 +54,29 @@ def read_path(path: PurePath) -> PathFacts:
     split = next((_SPLITS[name] for name in split_zone if name in _SPLITS), UNASSIGNED)
     task = next((name for name in task_zone if name.lower() not in _SPLITS), None)
     return PathFacts(episode_id, task, split, success)
+
+
+def read_failure_reason(path: PurePath) -> str | None:
+    """From `failure_data/<task>/<reason>/<id>`. No other layout gives one."""
+    _, *above = _folders_upward(path)
+    marker = _outcome_folder(above)
+    if marker is None or above[marker].lower() != _FAILURES:
+        return None
+    task, downward = read_path(path).task, reversed(above[:marker])
+    return next((name for name in downward if name != task and name.lower() not in _SPLITS), None)
+
+
+def _folders_upward(path: PurePath) -> list[str]:
+    """From the one that names the episode."""
+    folders = [as_text(parent.name) for parent in path.parents if parent.name]
+    if len(folders) > 1 and folders[0].lower() == "data":
+        del folders[0]
+    return folders or [path.stem]
+
+
+def _outcome_folder(folders: Sequence[str]) -> int | None:
+    markers = (*_OUTCOMES, _FAILURES)
+    return next((at for at, name in enumerate(folders) if name.lower() in markers), None)
 
 
 def as_text(name: str) -> str:
