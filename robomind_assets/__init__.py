@@ -14,12 +14,14 @@ __all__ = [
     "refresh_action_statistics",
     "run_local_pipeline",
     "run_ray_pipeline",
+    "warehouse_status",
 ]
 
-_MODULES = {"export_version": "export.api"}
+_MODULES = {"export_version": "export.api", "warehouse_status": "curation.status"}
 """Those that are not the contract's."""
 
 if TYPE_CHECKING:
+    from robomind_assets.curation.status import warehouse_status
     from robomind_assets.export.api import export_version
     from robomind_assets.pipeline.api import (
         backfill_canonical_action,

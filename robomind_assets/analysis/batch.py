@@ -32,7 +32,8 @@ class EpisodeBatch:
     """In `episode_index` order."""
     source: str
     tag: str | None
-    """None unless the source is a warehouse."""
+    """None unless the source is a warehouse's version."""
     state_names: tuple[str, ...]
     grippers: tuple[int, ...]
     """Components of the action that open and close, and so say nothing about smoothness."""
+    is_warehouse: bool = False

@@ -9,6 +9,7 @@ import numpy as np
 from robomind_assets.analysis.batch import EpisodeArrays, EpisodeBatch
 from robomind_assets.analysis.metrics import METRICS, Coverage, measure, measure_coverage
 from robomind_assets.contract.vectors import Array
+from robomind_assets.errors import SettingError
 
 SUGGESTION_SCORE = 6
 _FEWEST_PEERS = 4
@@ -91,6 +92,8 @@ def arm_joints(batch: EpisodeBatch) -> Array:
 
 
 def diagnose(batch: EpisodeBatch) -> Diagnosis:
+    if not batch.episodes:
+        raise SettingError(f"{batch.source} has no episode with frames. Run `robomind ingest`.")
     joints = arm_joints(batch)
     measured = [measure(episode, joints) for episode in batch.episodes]
     table = np.array([[found.get(name, np.nan) for name in METRICS] for found in measured])

@@ -29,7 +29,9 @@ rect { fill: #1f6ac4 } polyline { fill: none; stroke-width: 1.2 }
 
 def render_report(diagnosis: Diagnosis) -> str:
     batch, summary = diagnosis.batch, diagnosis.summary()
-    title = escape(batch.source + (f" at {batch.tag}" if batch.tag else ""))
+    title = escape(
+        batch.source + (f" at {batch.tag}" if batch.tag else ", unpublished" * batch.is_warehouse)
+    )
     joints = arm_joints(batch)
     worst = _table(
         ("Episode", "Score", "Why", "Joint speed over time: action (blue), state (orange)"),

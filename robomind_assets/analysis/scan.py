@@ -2,66 +2,50 @@
 
 import os
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import pyarrow as pa
 
 from robomind_assets.analysis.batch import EpisodeArrays, EpisodeBatch
 from robomind_assets.analysis.lerobot import scan_lerobot
 from robomind_assets.contract.defaults import DATABASE
-from robomind_assets.contract.robot import Robot
-from robomind_assets.contract.tables import ACTION
-from robomind_assets.contract.vectors import side_by_side, to_matrix
+from robomind_assets.contract.tables import schemas
 from robomind_assets.errors import SettingError
 
 
 def scan_episodes(
-    source: str | os.PathLike[str], tag: str | None = None, database: str = DATABASE
+    source: str | os.PathLike[str],
+    tag: str | None = None,
+    database: str = DATABASE,
+    *,
+    unpublished: bool = False,
 ) -> EpisodeBatch:
-    """Every episode of a warehouse's version, a LeRobot folder or a Hub dataset, without images."""
+    """Every episode of a warehouse, a LeRobot folder or a Hub dataset, without images."""
     if any(path.is_dir() for path in Path(source).expanduser().glob("*.db")):
-        return _scan_warehouse(os.fspath(source), tag, database)
-    if tag is not None:
-        raise SettingError(f"{source} is not a warehouse, so it has no Tag. Check the path.")
+        return _scan_warehouse(os.fspath(source), tag, database, unpublished)
+    if tag is not None or unpublished:
+        missing = "nothing unpublished" if tag is None else "no Tag"
+        raise SettingError(f"{source} is not a warehouse, so it has {missing}. Check the path.")
     return scan_lerobot(os.fspath(source))
 
 
-def _scan_warehouse(warehouse: str, tag: str | None, database: str) -> EpisodeBatch:
+def _scan_warehouse(
+    warehouse: str, tag: str | None, database: str, unpublished: bool
+) -> EpisodeBatch:
     # A LeRobot scan should not wait for these imports.
-    from robomind_assets.lake.frames import frames_by_episode
-    from robomind_assets.lake.version import open_version
+    from robomind_assets.analysis.episode import array_columns, array_fields
+    from robomind_assets.lake.episodes import read_episodes
+    from robomind_assets.lake.view import open_view
 
-    version = open_version(warehouse, tag, database)
-    robot, frames = version.robot, version.tables["frame"]
-    counts = {episode.episode_index: episode.frame_count for episode in version.episodes}
-    columns = [ACTION, *robot.state_columns, "quality_status", "timestamp_ns", "frame_index"]
-    nothing = frames.row_schema.empty_table().select(columns)
+    view = open_view(warehouse, tag, database, unpublished)
+    robot, columns = view.robot, array_columns(view.robot)
+    episodes = {episode.episode_index: episode for episode in read_episodes(view.tables["episode"])}
     found = {
-        index: _arrays(robot, rows) for index, rows in frames_by_episode(frames, counts, columns)
+        index: array_fields(robot, episodes[index], rows)
+        for index, rows in view.frames_of(list(episodes.values()), columns)
     }
-    episodes = [
-        EpisodeArrays(
-            episode_index=episode.episode_index,
-            key=episode.source_episode_key,
-            task=episode.task,
-            success=episode.success,
-            quality_status=episode.quality_status,
-            **(found.get(episode.episode_index) or _arrays(robot, nothing)),
-        )
-        for episode in version.episodes
+    nothing = schemas(robot)["frame"].empty_table().select(columns)
+    arrays = [
+        EpisodeArrays(**found.get(index) or array_fields(robot, episode, nothing))
+        for index, episode in episodes.items()
+        if view.tag or index in found  # One that awaits its frames would pass for an outlier.
     ]
-    return EpisodeBatch(episodes, warehouse, version.tag, robot.state_names, robot.grippers)
-
-
-def _arrays(robot: Robot, rows: pa.Table) -> dict[str, Any]:
-    clock = rows["timestamp_ns"]
-    with np.errstate(over="ignore"):
-        state = side_by_side(rows, robot.state_columns).astype(np.float32)
-    return {
-        "actions": to_matrix(rows[ACTION]),
-        "observations": {"state": state},
-        "frame_indices": rows["frame_index"].to_numpy(),
-        "timestamps": None if clock.null_count or not len(clock) else clock.to_numpy() / 1e9,
-        "frame_quality": rows["quality_status"].to_numpy(),
-    }
+    names, grippers = robot.state_names, robot.grippers
+    return EpisodeBatch(arrays, warehouse, view.tag, names, grippers, is_warehouse=True)

@@ -23,7 +23,7 @@ def connect(
     *,
     unpublished: bool = False,
 ) -> "duckdb.DuckDBPyConnection":
-    """A connection with the views `episode`, `frame` (without images), `step`, `stat` and `info`."""
+    """It has the views `episode`, `frame` (without images), `step`, `stat` and `info`."""
     try:
         import duckdb
     except ImportError as error:
@@ -52,7 +52,9 @@ def run_query(
             # DuckDB passes on an error of our scan as text, with its traceback.
             if ours := re.search(r"(?:Damage|Warehouse)Error: (.*)", str(error)):
                 raise WarehouseError(ours[1]) from error
-            raise SettingError(f"{error}\nThe views are episode, frame, step, stat and info.") from error
+            raise SettingError(
+                f"{error}\nThe views are episode, frame, step, stat and info."
+            ) from error
 
     def rows() -> Iterator[tuple[Any, ...]]:
         with connection:

@@ -21,20 +21,27 @@ _TABLE_ROWS = 1000
 @click.argument("query")
 @options.warehouse
 @options.tag
+@options.unpublished
 @options.database
 @click.option("--csv", "as_csv", is_flag=True, help="Print the result as CSV.")
 @options.as_json
 def sql(
-    query: str, warehouse: str, tag: str | None, database: str, as_csv: bool, as_json: bool
+    query: str,
+    warehouse: str,
+    tag: str | None,
+    unpublished: bool,
+    database: str,
+    as_csv: bool,
+    as_json: bool,
 ) -> None:
-    """Run a DuckDB query over the views episode, frame (without images), stat and info."""
+    """Run a DuckDB query over the views episode, frame (without images), step, stat and info."""
     from robomind_assets.analysis.sql import run_query
 
     if as_csv and as_json:
         raise click.UsageError("Choose --csv or --json.")
     show = _print_csv if as_csv else _print_records if as_json else _print_first_rows
     try:
-        show(*run_query(query, warehouse, tag, database))
+        show(*run_query(query, warehouse, tag, database, unpublished))
     except SettingError as error:
         # DuckDB points at the mistake on a line of its own.
         raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from error
@@ -78,6 +85,7 @@ def _print_records(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None
 @click.command()
 @click.argument("source")
 @options.tag
+@options.unpublished
 @options.database
 @click.option("--report", type=options.OutputPath(), default="diagnostics.html", show_default=True)
 @click.option(
@@ -90,6 +98,7 @@ def _print_records(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None
 def diagnose(
     source: str,
     tag: str | None,
+    unpublished: bool,
     database: str,
     report: str,
     suggestions: str | None,
@@ -100,8 +109,8 @@ def diagnose(
     from robomind_assets import analysis
     from robomind_assets.analysis.report import render_report
 
-    batch = analysis.scan_episodes(source, tag, database)
-    if suggestions and batch.tag is None:
+    batch = analysis.scan_episodes(source, tag, database, unpublished=unpublished)
+    if suggestions and not batch.is_warehouse:
         raise SettingError("Only a warehouse can be labelled. Leave out --suggestions.")
     diagnosis = analysis.diagnose(batch)
     Path(report).write_text(render_report(diagnosis), encoding="utf-8", errors="replace")

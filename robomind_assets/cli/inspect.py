@@ -1,11 +1,10 @@
-"""`robomind versions`, `verify` and `preview`."""
+"""`robomind versions` and `verify`."""
 
 import sys
 
 import click
 
 from robomind_assets.cli import options
-from robomind_assets.errors import SettingError
 
 
 @click.command()
@@ -69,35 +68,3 @@ def verify(
         result = checks.verify(TableGroup(warehouse, database), version, workers, root, decode)
     options.print_json(vars(result))
     sys.exit(0 if result.ok else 1)
-
-
-@click.command()
-@click.argument("episode_key")
-@options.warehouse
-@options.tag
-@options.database
-@click.option(
-    "--output", type=options.OutputPath(), help="A .png or .jpg file.  [default: EPISODE_KEY.png]"
-)
-@options.as_json
-def preview(
-    episode_key: str,
-    warehouse: str,
-    tag: str | None,
-    database: str,
-    output: str | None,
-    as_json: bool,
-) -> None:
-    """Draw an episode's cameras and joints as one picture."""
-    from robomind_assets.analysis.preview import preview_episode
-    from robomind_assets.lake.version import open_version
-
-    output = output or f"{episode_key.replace('/', '_')}.png"
-    if not output.lower().endswith((".png", ".jpg", ".jpeg")):
-        raise SettingError(f"Cannot write {output}. End its name with .png or .jpg.")
-    version = open_version(warehouse, tag, database)
-    preview_episode(version, episode_key).save(output)
-    if as_json:
-        options.print_json({"output": output, "tag": version.tag})
-    else:
-        click.echo(output)

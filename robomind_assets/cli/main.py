@@ -5,7 +5,17 @@ from typing import Any
 import click
 
 from robomind_assets import __version__, collector
-from robomind_assets.cli import analyse, export, ingest, inspect, label, sample, train
+from robomind_assets.cli import (
+    analyse,
+    export,
+    ingest,
+    inspect,
+    label,
+    preview,
+    sample,
+    status,
+    train,
+)
 from robomind_assets.errors import RobomindError, printable
 
 
@@ -30,10 +40,11 @@ for command in (
     sample.sample,
     ingest.ingest,
     ingest.publish,
+    status.status,
     inspect.versions,
     label.label,
     inspect.verify,
-    inspect.preview,
+    preview.preview,
     analyse.sql,
     analyse.diagnose,
     export.export,

@@ -65,6 +65,9 @@ database = click.option(
     "--database", default=DATABASE, show_default=True, help="The Paimon database."
 )
 tag = click.option("--tag", help="The version to read.  [default: the newest]")
+unpublished = click.option(
+    "--unpublished", is_flag=True, help="Read the tables as they are now, and not a version."
+)
 tasks = click.option(
     "--task", "tasks", multiple=True, metavar="FOLDER", help="Only this task. Can be repeated."
 )

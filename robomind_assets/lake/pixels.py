@@ -72,6 +72,12 @@ def decode_depth_into(out: Array, data: bytes, bare_shape: Shape | None = None) 
     out[:] = _resized(distances, out.shape[0], out.shape[1], Image.Resampling.NEAREST)
 
 
+def stored_size(data: bytes, is_depth: bool, bare_shape: Shape | None = None) -> tuple[int, int]:
+    """Height and width."""
+    height, width, _ = _layout(data, is_depth, bare_shape).shape
+    return height, width
+
+
 def _layout(data: bytes, is_depth: bool, bare_shape: Shape | None) -> Layout:
     if layout := probe(data, is_depth, bare_shape):
         return layout

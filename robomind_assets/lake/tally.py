@@ -40,5 +40,7 @@ def _bytes_of_each_row(table: Table) -> Array:
     files = [*table.blob_files(), *(file for block in table.blocks for file in block.files)]
     spans = [(file.first_row_id, file.row_count, file.size) for file in files if file.row_count]
     starts, counts, sizes = np.array(spans, np.int64).reshape(-1, 3).T
-    rises = np.bincount(np.append(starts, starts + counts), np.outer([1, -1], sizes / counts).ravel())
+    rises = np.bincount(
+        np.append(starts, starts + counts), np.outer([1, -1], sizes / counts).ravel()
+    )
     return np.cumsum(rises, out=rises)

@@ -38,7 +38,9 @@ class View:
         places = (
             (name, (block, at))
             for block in table.blocks
-            for at, name in enumerate(table.read_block(block, ["source_episode_key"])[0].to_pylist())
+            for at, name in enumerate(
+                table.read_block(block, ["source_episode_key"])[0].to_pylist()
+            )
         )
         block, at = Keys(places, self.tag or "The warehouse").find(key)
         return next(parse_episodes(table.read_block(block, EPISODE_COLUMNS).slice(at, 1)))
@@ -94,4 +96,6 @@ def unpublished_view(group: TableGroup) -> View:
     group.require("episode")
     group.require("frame")
     # Episodes first, as a writer commits them: at worst, one then seems to await its frames.
-    return View(None, {role: group.latest(role) for role in ROLES if group.exists(role)}, group.robot)
+    return View(
+        None, {role: group.latest(role) for role in ROLES if group.exists(role)}, group.robot
+    )

@@ -2,7 +2,7 @@ from pathlib import PurePosixPath
 
 import pytest
 
-from robomind_assets.contract.paths import read_path
+from robomind_assets.contract.paths import read_failure_reason, read_path
 
 
 @pytest.mark.parametrize(
@@ -30,3 +30,17 @@ def test_labels_are_read_upward_from_the_file(folder, task, split, success):
 
 def test_a_name_that_is_not_utf8_becomes_text():
     assert read_path(PurePosixPath("/t/caf\udce9/data/trajectory.hdf5")).episode_id == "caf\\xe9"
+
+
+@pytest.mark.parametrize(
+    ("folder", "reason"),
+    [
+        ("/r/failure_data/t/dropped", "dropped"),
+        ("/r/Failure_Data/t/t/dropped/train", "dropped"),
+        ("/r/failure_data/t/train", None),
+        ("/r/t/failed_episodes/train", None),
+        ("/failure_data/r/t/success_episodes", None),
+    ],
+)
+def test_only_failure_data_has_reasons(folder, reason):
+    assert read_failure_reason(PurePosixPath(folder, "id/data/trajectory.hdf5")) == reason

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from robomind_assets.contract.paths import UNASSIGNED
 from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import ACT_EPISODE_FILTER, ACTION, STD_FLOOR, Quality
 from robomind_assets.contract.vectors import Array, side_by_side, to_matrix
@@ -46,11 +47,8 @@ class Moments:
 def compute_statistics(robot: Robot, episodes: Table, frames: Table) -> dict[str, Any]:
     """The `stats` JSON, as the tables page of the docs describes it."""
     columns = ["episode_index", "source_episode_key", "split", "success", "quality_status"]
-    train = [
-        row
-        for row in episodes.read(columns).to_pylist()
-        if row["split"] == "train" and row["quality_status"] == Quality.VALID
-    ]
+    valid = [r for r in episodes.read(columns).to_pylist() if r["quality_status"] == Quality.VALID]
+    train = [row for row in valid if row["split"] == "train"]
     keys = {row["episode_index"]: row["source_episode_key"] for row in train}
     successful = [row["episode_index"] for row in train if row["success"]]
 
@@ -80,7 +78,7 @@ def compute_statistics(robot: Robot, episodes: Table, frames: Table) -> dict[str
     if not act.count:
         raise PublicationError(
             "There is no successful train episode with valid frames to compute statistics from. "
-            "Ingest one from a success_episodes/train folder; what was ingested is kept."
+            f"{_way_to_a_train_episode(valid)}; what was ingested is kept."
         )
 
     levels = (0, 0.01, 0.99, 1)
@@ -101,6 +99,19 @@ def compute_statistics(robot: Robot, episodes: Table, frames: Table) -> dict[str
             "state": state.summary(),
         },
     }
+
+
+def _way_to_a_train_episode(valid: list[dict[str, Any]]) -> str:
+    split = "`robomind split --eval 0.1`"
+    label = '`robomind label --outcome success --where "success is null"`'
+    ways = {
+        (UNASSIGNED, True): f"Give the episodes a split with {split}",
+        ("train", None): f"If those of unknown outcome succeeded, say so with {label}",
+        (UNASSIGNED, None): f"If those of unknown outcome succeeded, run {label} and {split}",
+    }
+    kinds = {(row["split"], row["success"]) for row in valid}
+    found = (f"{way}, then run `robomind publish`" for kind, way in ways.items() if kind in kinds)
+    return next(found, "Ingest one from a success_episodes/train folder")
 
 
 def refresh_statistics(

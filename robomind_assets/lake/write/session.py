@@ -10,6 +10,7 @@ from robomind_assets.lake.write import format_1
 from robomind_assets.lake.write.adoption import adopt_episodes, beyond_repair
 from robomind_assets.lake.write.changes import Change
 from robomind_assets.lake.write.labels import Label, labelling
+from robomind_assets.lake.write.overview import keep_overview
 from robomind_assets.lake.write.showing import notice, show
 from robomind_assets.lake.write.vector_files import retire_vector_files
 from robomind_assets.lake.write.writer import Writer
@@ -26,6 +27,7 @@ def open_writer(group: TableGroup, owner: str, warn: Callable[[str], None]) -> I
             if not writer.ledger.group_id:
                 raise beyond_repair(error) from error
         yield writer
+        keep_overview(group, writer.ledger)
 
 
 def catch_up(writer: Writer) -> Iterator[Change]:
