@@ -13,6 +13,7 @@ from robomind_assets.cli import (
     label,
     preview,
     sample,
+    space,
     status,
     train,
 )
@@ -43,6 +44,8 @@ for command in (
     status.status,
     inspect.versions,
     label.label,
+    space.drop,
+    space.expire,
     inspect.verify,
     preview.preview,
     analyse.sql,

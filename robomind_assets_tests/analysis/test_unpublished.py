@@ -4,18 +4,22 @@ import subprocess
 
 import numpy as np
 import pytest
+from pypaimon.benchmark.act import robomind_agilex as reference
 
+from robomind_assets import warehouse_status
 from robomind_assets.analysis import connect, load_episode, scan_episodes
 from robomind_assets.errors import RobomindError
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.pipeline.runs import INGEST
 from robomind_assets_tests.support import (
     BIN,
+    SIZE,
     TRAIN,
     V1,
     episodes_by_key,
     folder_state,
     ingest,
+    key_of,
     read_dataset,
     recording,
     robomind,
@@ -76,6 +80,19 @@ def test_without_a_version_the_tables_are_read_as_they_are(tree, warehouse, tmp_
     assert done.stderr == f"{warehouse} has no version yet, so this is unpublished.\n"
     export = robomind("export", "--warehouse", warehouse, "--output", tmp_path / "o", fails=True)
     assert "no published version" in export.stderr
+
+
+def test_tables_that_pypaimons_importer_has_not_published(tree, files, warehouse):
+    reference.ingest_local(tree, warehouse)
+    before = folder_state(warehouse)
+    sql = """select task, count(action) from episode join frame using (episode_index)
+        group by all order by all"""
+    counted = [(task["task"], task["frames"]) for task in warehouse_status(warehouse)["tasks"]]
+    assert connect(warehouse).sql(sql).fetchall() == counted
+    assert [task for task, _ in counted] == ["1_appleblueplate", "2_appleblueplate_far"]
+    assert warehouse_status(warehouse, tree)["pending"]["awaiting_frames"] == []
+    assert load_episode(warehouse, key_of(files[1])).images["front"][0].shape == (*SIZE, 3)
+    assert folder_state(warehouse) == before
 
 
 def test_there_is_nothing_to_diagnose_before_the_first_frames(tree, warehouse):

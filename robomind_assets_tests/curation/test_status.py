@@ -110,6 +110,15 @@ def test_what_is_pending_rejected_and_added(tree, warehouse):
         assert line in text
 
 
+def test_a_drop_removes_its_episode_and_edits_no_other(shared, published):
+    key, before = list(episodes_by_key(published))[1], warehouse_status(published)["total"]
+    robomind("drop", "--warehouse", published, key, "--yes")
+    status = warehouse_status(published, shared / "input")
+    assert status["since_version"] == NOTHING | {"removed": [key]}
+    assert status["pending"] == {"awaiting_frames": [], "new_files": []}
+    assert status["total"]["bytes"] < 0.9 * before["bytes"]
+
+
 def test_before_the_first_version(tree, warehouse):
     assert "has no table" in robomind("status", "--warehouse", warehouse, fails=True).stderr
     recording(tree / "t/success_episodes/a")
