@@ -5,7 +5,18 @@ from typing import Any
 import click
 
 from robomind_assets import __version__, collector
-from robomind_assets.cli import analyse, export, ingest, inspect, label, sample, space, train
+from robomind_assets.cli import (
+    analyse,
+    export,
+    ingest,
+    inspect,
+    label,
+    preview,
+    sample,
+    space,
+    status,
+    train,
+)
 from robomind_assets.errors import RobomindError, printable
 
 
@@ -30,12 +41,13 @@ for command in (
     sample.sample,
     ingest.ingest,
     ingest.publish,
+    status.status,
     inspect.versions,
     label.label,
     space.drop,
     space.expire,
     inspect.verify,
-    inspect.preview,
+    preview.preview,
     analyse.sql,
     analyse.diagnose,
     export.export,

@@ -72,6 +72,7 @@ def test_it_opens_appends_repairs_and_republishes(tree, state):
         "history.json",
         "ledger",
         "names",
+        "overview",
         "runs",
     }
     for key in ("labelled", "edited", "broken"):
