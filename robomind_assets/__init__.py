@@ -8,18 +8,30 @@ __version__ = "0.3.0"
 __all__ = [
     "backfill_canonical_action",
     "backfill_canonical_action_ray",
+    "clear_labels",
     "export_version",
     "ingest_local",
     "ingest_ray",
+    "label_episodes",
+    "label_from_csv",
     "refresh_action_statistics",
     "run_local_pipeline",
     "run_ray_pipeline",
+    "split_episodes",
 ]
 
-_MODULES = {"export_version": "export.api"}
+_MODULES = {
+    "clear_labels": "curation.labelling",
+    "export_version": "export.api",
+    "label_episodes": "curation.labelling",
+    "label_from_csv": "curation.labelling",
+    "split_episodes": "curation.splitting",
+}
 """Those that are not the contract's."""
 
 if TYPE_CHECKING:
+    from robomind_assets.curation.labelling import clear_labels, label_episodes, label_from_csv
+    from robomind_assets.curation.splitting import split_episodes
     from robomind_assets.export.api import export_version
     from robomind_assets.pipeline.api import (
         backfill_canonical_action,

@@ -34,6 +34,7 @@ from robomind_assets.export.settings import CODECS, FORMATS
     "--episode", "episodes", multiple=True, metavar="KEY", help="Only this one. Can be repeated."
 )
 @click.option("--include-failed", is_flag=True, help="Also episodes not known to have succeeded.")
+@click.option("--steps", is_flag=True, help="A frame's task is its annotated step, if it has one.")
 @options.cameras
 @options.size
 @click.option("--fps", type=int, help="No frame is dropped or added.  [default: the robot's rate]")

@@ -9,8 +9,10 @@ import click
 from robomind_assets.cli import options
 from robomind_assets.contract.defaults import FILE_TIMEOUT_SECONDS
 
-statistics_version = click.option(
+new_tag = click.option(
+    "--tag",
     "--statistics-version",
+    "tag",
     envvar="ROBOMIND_STATISTICS_VERSION",
     show_envvar=True,
     metavar="TAG",
@@ -19,14 +21,21 @@ statistics_version = click.option(
 
 
 @click.command()
-@options.input_folder(required=True, envvar="ROBOMIND_INPUT", show_envvar=True)
+@options.input_folder(envvar="ROBOMIND_INPUT", show_envvar=True)
 @options.warehouse
-@statistics_version
+@new_tag
 @options.database
 @options.executor(default="ray", show_default=True, help="What runs the per-file tasks.")
 @options.ray_address
 @options.concurrency
 @click.option("--instructions", metavar="CSV", help="Instructions by task, for files with none.")
+@click.option(
+    "--annotations",
+    envvar="ROBOMIND_ANNOTATIONS",
+    show_envvar=True,
+    metavar="PATH",
+    help="RoboMIND's step annotations: a file, or their folder. They need no --input.",
+)
 @click.option(
     "--replace",
     multiple=True,
@@ -44,6 +53,8 @@ statistics_version = click.option(
 @options.always_json
 def ingest(**settings: Any) -> None:
     """Ingest every new file and publish a version."""
+    if settings["input_folder"] is None and settings["annotations"] is None:
+        raise click.UsageError("Missing option '--input'.")
     from robomind_assets.pipeline.runs import INGEST, PUBLISH, materialize
 
     with redirect_stdout(sys.stderr):  # Ray prints news of lost workers.
@@ -53,7 +64,7 @@ def ingest(**settings: Any) -> None:
 
 @click.command()
 @options.warehouse
-@statistics_version
+@new_tag
 @options.database
 @options.always_json
 def publish(**settings: Any) -> None:

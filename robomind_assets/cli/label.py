@@ -1,81 +1,107 @@
-"""`robomind label`."""
+"""`robomind label` and `robomind split`."""
 
-from dataclasses import replace
+from typing import Any
 
 import click
 
 from robomind_assets.cli import options
-from robomind_assets.errors import printable
 
-_STATUSES = ("valid", "review", "invalid")
+_PUBLISH = "Run `robomind publish` for a version that has them."
+
+
+def _one_of(*words: str) -> click.Choice[str]:
+    return click.Choice(words, case_sensitive=False)
 
 
 @click.command()
-@click.argument("episode_keys", nargs=-1, metavar="[EPISODE_KEY]...")
+@click.argument("keys", nargs=-1, metavar="[EPISODE_KEY]...")
 @options.warehouse
 @options.database
-@click.option("--status", type=click.Choice(_STATUSES, case_sensitive=False))
+@click.option("--task", "tasks", multiple=True, help="Every episode of this task. Can be repeated.")
+@click.option("--where", metavar="SQL", help="Every row of the `episode` view that meets this.")
+@click.option("--status", type=_one_of("valid", "review", "invalid"))
+@click.option("--reason", help="For the status. Kept in the episode's metadata.")
+@click.option(
+    "--frames", metavar="A:B", help="The status is for frames A up to but not B, not the episode."
+)
+@click.option("--split", type=_one_of("train", "eval", "val", "test", "unassigned"))
+@click.option("--outcome", type=_one_of("success", "failure", "unknown"))
+@click.option("--instruction", metavar="TEXT")
 @click.option(
     "--clear",
     is_flag=True,
-    help="Take edits back: all of an episode's, those of some frames, or a task's label.",
+    help="Take edits back: all of an episode's, those of some frames, or a task's labels.",
 )
-@click.option("--task", "tasks", multiple=True, help="Every episode of this task. Can be repeated.")
 @click.option(
-    "--frames", metavar="A:B", help="Label frames A up to but not B, and not the episode."
+    "--only",
+    multiple=True,
+    type=_one_of("status", "split", "outcome", "instruction"),
+    help="Clear only this fact. Can be repeated.",
 )
-@click.option("--reason", help="Kept in the episode's metadata.")
 @click.option(
     "--csv",
     "sheet",
     metavar="FILE",
-    help="Labels in bulk, under the columns episode_key (or task), status, frames and reason.",
+    help="Labels in bulk, under episode_key or task, and the names of the options above.",
 )
 @options.as_json
 def label(
-    episode_keys: tuple[str, ...],
-    warehouse: str,
-    database: str,
-    status: str | None,
-    clear: bool,
-    tasks: tuple[str, ...],
-    frames: str | None,
-    reason: str | None,
-    sheet: str | None,
-    as_json: bool,
+    warehouse: str, database: str, clear: bool, sheet: str | None, as_json: bool, **settings: Any
 ) -> None:
-    """Set the quality status of episodes or frames, for the next version."""
-    from robomind_assets.cli.label_sheet import parse_label, read_labels
-    from robomind_assets.lake.group import TableGroup
-    from robomind_assets.lake.write.labels import apply_labels
-    from robomind_assets.lake.write.session import open_writer
+    """Set the status, split, outcome or instruction of episodes, for the next version.
 
-    if sheet and not (episode_keys or tasks or status or clear or frames or reason):
-        labels = read_labels(sheet)
-    elif not sheet and (episode_keys or tasks) and (not (status or reason) if clear else status):
-        targets = [(key, "") for key in episode_keys] + [("", task) for task in tasks]
-        labels = [
-            parse_label("--frames", *target, status or "valid", frames or "", reason or "")
-            for target in targets
-        ]
-        labels = [replace(one, status=None) for one in labels] if clear else labels
+    The start of a key is enough, if no other key starts like that.
+    """
+    from robomind_assets.curation.labelling import clear_labels, label_episodes, label_from_csv
+
+    given = {name: value for name, value in settings.items() if value not in (None, ())}
+    has_target = bool(given.keys() & {"keys", "tasks", "where"})
+    has_value = bool(given.keys() & {"status", "split", "outcome", "instruction"})
+    if sheet and not (given or clear):
+        counts = label_from_csv(warehouse, sheet, database=database)
+    elif not sheet and has_target and clear and not (has_value or "reason" in given):
+        counts = clear_labels(warehouse, database=database, **given)
+        if "tasks" in given and "frames" not in given:
+            click.echo("Labels of single episodes and frames stay. Clear those by key.", err=True)
+    elif not sheet and has_target and has_value and not (clear or "only" in given):
+        counts = label_episodes(warehouse, database=database, **given)
     else:
         raise click.UsageError(
-            "Give --status or --clear with episode keys or --task, or else only --csv."
+            "Give --status, --split, --outcome or --instruction, or else --clear, with episode "
+            "keys, --task or --where. --only goes with --clear, and --csv stands alone."
         )
-
-    group = TableGroup(warehouse, database)
-    group.require()  # Only an ingest may create a warehouse.
-    with open_writer(
-        group, "robomind label", lambda line: click.echo(printable(line), err=True)
-    ) as writer:
-        counts = apply_labels(writer, labels)
-    if clear and tasks and not frames:
-        click.echo("Labels of single episodes and frames stay. Clear those by key.", err=True)
     if as_json:
         options.print_json(counts._asdict())
     else:
         click.echo(
             f"{'Cleared' if clear else 'Labelled'} {counts.episodes:,} episodes and "
-            f"{counts.frames:,} frames. Run `robomind publish` for a version that has them."
+            f"{counts.frames:,} frames. {_PUBLISH * any(counts)}".rstrip()
         )
+
+
+@click.command()
+@options.warehouse
+@options.database
+@options.tasks
+@click.option(
+    "--eval",
+    "eval_share",
+    type=float,
+    required=True,
+    metavar="SHARE",
+    help="Of each task, such as 0.1.",
+)
+@click.option("--seed", type=int, default=0, show_default=True)
+@options.as_json
+def split(as_json: bool, **settings: Any) -> None:
+    """Give unassigned episodes to train and eval, task by task. No other episode moves."""
+    from robomind_assets.curation.splitting import split_episodes
+
+    rows = split_episodes(**settings)
+    if as_json:
+        options.print_json([row._asdict() for row in rows])
+    elif rows:
+        options.print_table(("task", "to train", "to eval", "train now", "eval now"), rows)
+        click.echo(_PUBLISH)
+    else:
+        click.echo("No episode is unassigned, so nothing changed.")

@@ -32,6 +32,7 @@ for command in (
     ingest.publish,
     inspect.versions,
     label.label,
+    label.split,
     inspect.verify,
     inspect.preview,
     analyse.sql,

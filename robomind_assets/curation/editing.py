@@ -19,9 +19,9 @@ _log = logging.getLogger(__name__)
 def editing(warehouse: Folder, database: str, command: str) -> Iterator[Writer]:
     group = TableGroup(warehouse, database)
     group.require()  # Only an ingest may create a warehouse.
-    with open_writer(group, f"robomind {command}", _warn) as writer:
+    with open_writer(group, f"robomind {command}", warn) as writer:
         yield writer
 
 
-def _warn(line: str) -> None:
+def warn(line: str) -> None:
     _log.warning(printable(line))

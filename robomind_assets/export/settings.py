@@ -45,3 +45,4 @@ class ExportSettings:
     size: tuple[int, int] | None = None
     fps: int | None = None
     codec: str | None = None
+    steps: bool = False

@@ -43,6 +43,8 @@ class WarehousePlan:
     def __init__(self, group: TableGroup, version: Version, settings: ExportSettings) -> None:
         if given := [name for name in _FOR_VIDEOS if getattr(settings, name) is not None]:
             raise SettingError(f"A warehouse keeps its images as they are. Leave out `{given[0]}`.")
+        if settings.steps:
+            raise SettingError("A warehouse always keeps its steps. Leave out `steps`.")
         self._group, self._version = group, version
         choice = settings.split or selection.ALL_SPLITS, settings.tasks, settings.episodes
         self._episodes = selection.select_episodes(version, *choice)

@@ -162,10 +162,12 @@ class Booking:
         return found
 
     def _inherited(self, record: EpisodeRecord) -> Found:
-        """A replacement keeps the instruction that a sheet gave its task."""
+        """A replacement keeps its task's instruction from a sheet, and a repair its steps too."""
         if not record.replaces:
             return findings.NOTHING_FOUND
-        return replace(self._ledger.found[record.replaces[0]], uri="")
+        found, episodes = self._ledger.found, self._ledger.episodes
+        alike = (found[i].steps for i in record.replaces if episodes[i].lineage == record.lineage)
+        return replace(found[record.replaces[0]], uri="", steps=next(alike, None))
 
 
 def _stands(file: SetAside) -> bool:

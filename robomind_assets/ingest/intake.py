@@ -18,6 +18,7 @@ from robomind_assets.ingest.tasks import inspect_file
 from robomind_assets.ingest.withdrawal import awaiting_frames, withdraw
 from robomind_assets.lake.episodes import episode_row_ids
 from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.keys import Keys
 from robomind_assets.lake.write.changes import Change
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.showing import show
@@ -35,7 +36,7 @@ class Delivery:
     files: Sequence[SourceFile]
     instructions: Instructions | None = None
     replace: Collection[str] = ()
-    """Source keys, paths or episode keys."""
+    """Source keys, paths, or episode keys or their starts."""
 
 
 def admit(writer: Writer, workers: Workers, delivery: Delivery) -> Iterator[Change]:
@@ -113,8 +114,11 @@ def _named(
         return set(), set()
     asked = set(names)
     files = [s for s in statuses if not asked.isdisjoint((s.file.source_key, s.file.path))]
-    by_key = [record for record in ledger.held() if record.key in asked]
     asked -= {name for s in files for name in (s.file.source_key, s.file.path)}
+    # Departed ones too, whose key must not be taken for the start of another.
+    keys = Keys((record.key, record.key) for record in ledger.episodes.values())
+    asked = {keys.find(name) if keys.matching(name) else name for name in asked}
+    by_key = [record for record in ledger.held() if record.key in asked]
     if unknown := asked - {record.key for record in by_key}:
         raise _cannot_replace(unknown)
     episodes = {record.index for record in (*by_key, *(s.own for s in files)) if record}

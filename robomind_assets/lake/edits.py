@@ -1,8 +1,8 @@
 """What we found out about an episode, what a person said about it, and what its rows then show."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Found:
-    """From the file's path and content and the instruction sheet. It follows when they change."""
+    """From the file's path and content, the instruction sheet and the step annotations."""
 
     source_key: str
     uri: str
@@ -44,6 +44,8 @@ class Found:
     shapes: Shapes
     array_shapes: Mapping[str, Shape]
     flags: Mapping[str, bool | None] | None
+    steps: Sequence[Values] | None = None
+    """As the metadata has them. None until an annotation gives it some."""
 
 
 @dataclass(frozen=True)
@@ -55,14 +57,28 @@ class Edits:
     """Given later to its whole task. They lie apart so that they can be taken back."""
     frames: Sequence[Span] = ()
 
+    @property
+    def in_force(self) -> Values:
+        return {**self.values, **self.task_values}
+
     def with_values(self, values: Values) -> "Edits":
-        uncovered = {name: value for name, value in self.task_values.items() if name not in values}
-        return Edits({**self.values, **values}, uncovered, self.frames)
+        return Edits({**self.values, **values}, _without(self.task_values, values), self.frames)
+
+    def with_task_values(self, values: Values) -> "Edits":
+        return replace(self, task_values={**self.task_values, **values})
+
+    def without(self, names: Collection[str], only_tasks: bool) -> "Edits":
+        own = self.values if only_tasks else _without(self.values, names)
+        return Edits(own, _without(self.task_values, names), self.frames)
 
     def with_frames(self, spans: Iterable[Span]) -> "Edits":
         """Valid for no given reason is what an unbroken frame is anyway."""
         kept = [span for span in painted([*self.frames, *spans]) if span.status or span.reason]
         return Edits(self.values, self.task_values, kept)
+
+
+def _without(values: Values, names: Collection[str]) -> Values:
+    return {name: value for name, value in values.items() if name not in names}
 
 
 def episode_values(found: Found, edits: Edits, usual_shapes: Shapes) -> dict[str, Any]:
@@ -85,8 +101,9 @@ def episode_values(found: Found, edits: Edits, usual_shapes: Shapes) -> dict[str
         "quality_reason": "; ".join(doubts) or None,
         "array_shapes": {name: list(shape) for name, shape in found.array_shapes.items()} or None,
         "frame_labels": labels or None,
-        **edits.values,
-        **edits.task_values,
+        # No key without them, so that rows from before there were steps are up to date.
+        **({} if found.steps is None else {"steps": found.steps}),
+        **edits.in_force,
     }
 
 

@@ -1,7 +1,7 @@
 """The episode table's rows."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -25,6 +25,10 @@ class Step(NamedTuple):
     start: int
     stop: int
     text: str
+
+
+def steps_as_json(steps: Iterable[Step]) -> list[Values]:
+    return [step._asdict() for step in steps]
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,21 @@ class Episode:
     @property
     def steps(self) -> list[Step]:
         """In order and apart. Frames between them have none."""
-        return [Step(**step) for step in self.metadata.get("steps") or ()]
+        try:
+            return [Step(**step) for step in self.metadata.get("steps") or ()]
+        except TypeError:  # A user's own key of that name.
+            return []
+
+    def step_texts(self, frames: range) -> list[str]:
+        """Each frame's, or "" between steps."""
+        texts = [""] * len(frames)
+        for start, stop, text in self.steps:
+            inside = range(max(start, frames.start), min(stop, frames.stop))
+            if inside:
+                texts[inside.start - frames.start : inside.stop - frames.start] = [text] * len(
+                    inside
+                )
+        return texts
 
     def value(self, name: str) -> Any:
         """A column, or a key of the metadata."""

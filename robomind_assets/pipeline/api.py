@@ -2,6 +2,7 @@
 
 Keyword arguments are those of `runs.materialize`. `batch_size` and `num_partitions` are accepted
 and unused: images are streamed one at a time, and `action` is written a file group at a time.
+With `annotations`, `input_root` may be None.
 """
 
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ class IngestResult:
     frames_snapshot_id: int | None
     rejected: list[dict[str, str]]
     duplicates: list[dict[str, str]]
+    annotations: dict[str, dict[str, int]] | None = None
 
 
 @dataclass(frozen=True)
@@ -36,22 +38,26 @@ class PipelineResult:
     backfill: BackfillResult
 
 
-def run_local_pipeline(input_root: Folder, warehouse: Folder, **options: Any) -> PipelineResult:
+def run_local_pipeline(
+    input_root: Folder | None, warehouse: Folder, **options: Any
+) -> PipelineResult:
     """Ingest every new file on this machine's cores, without Ray, and publish a version."""
     return _pipeline("local", _run(INGEST + PUBLISH, warehouse, input_root, "local", **options))
 
 
-def run_ray_pipeline(input_root: Folder, warehouse: Folder, **options: Any) -> PipelineResult:
+def run_ray_pipeline(
+    input_root: Folder | None, warehouse: Folder, **options: Any
+) -> PipelineResult:
     """Ingest every new file as a Ray task, and publish a version."""
     return _pipeline("ray", _run(INGEST + PUBLISH, warehouse, input_root, "ray", **options))
 
 
-def ingest_local(input_root: Folder, warehouse: Folder, **options: Any) -> IngestResult:
+def ingest_local(input_root: Folder | None, warehouse: Folder, **options: Any) -> IngestResult:
     """Materialize `episode` and `frame` without Ray."""
     return _ingest("local", _run(INGEST, warehouse, input_root, "local", **options))
 
 
-def ingest_ray(input_root: Folder, warehouse: Folder, **options: Any) -> IngestResult:
+def ingest_ray(input_root: Folder | None, warehouse: Folder, **options: Any) -> IngestResult:
     """Materialize `episode` and `frame` on Ray: the caller's, if that is initialized."""
     return _ingest("ray", _run(INGEST, warehouse, input_root, "ray", **options))
 
@@ -86,7 +92,7 @@ def _run(
 def _ingest(mode: str, run: RunSummary) -> IngestResult:
     snapshots = run.snapshot_ids["episode"], run.snapshot_ids["frame"]
     counts = run.episode_count, run.frame_count
-    return IngestResult(mode, *counts, *snapshots, run.rejected, run.duplicates)
+    return IngestResult(mode, *counts, *snapshots, run.rejected, run.duplicates, run.annotations)
 
 
 def _backfill(run: RunSummary) -> BackfillResult:

@@ -1,7 +1,7 @@
 """The five assets. Each says what is to be written, and the IO manager writes it."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -63,11 +63,23 @@ def episode(
     if release.is_done(context):
         return Writes([])
     group = warehouse.group
-    delivery = source.deliver(may_be_empty=group.has_episodes())
-    selection.check((file.source_key for file in delivery.files), delivery.root)
-    delivery = replace(delivery, files=[f for f in delivery.files if f.source_key in selection])
-    workers = executor.workers([str(delivery.root), group.warehouse], context.log)
-    return Writes(admit(warehouse.writer, workers, delivery))
+    annotating = source.annotating()
+    admitting: Iterable[Change] = ()
+    if source.asks_for_files or not (annotating and group.has_episodes()):
+        delivery = source.deliver(may_be_empty=group.has_episodes())
+        selection.check((file.source_key for file in delivery.files), delivery.root)
+        delivery = replace(delivery, files=[f for f in delivery.files if f.source_key in selection])
+        workers = executor.workers([str(delivery.root), group.warehouse], context.log)
+        admitting = admit(warehouse.writer, workers, delivery)
+
+    def changes() -> Iterator[Change]:
+        yield from admitting
+        if annotating:
+            yield from annotating.changes(warehouse.writer)
+            context.log.info(f"Annotations: {annotating.counts()}")
+            context.add_asset_metadata({"annotations": annotating.counts()})
+
+    return Writes(changes())
 
 
 @_table_asset(per_file=True)

@@ -25,6 +25,7 @@ class ExportConfig(dg.Config):
     include_failed: bool = Field(
         default=False, description="Also episodes that failed, or whose outcome is unknown."
     )
+    steps: bool = Field(default=False, description="A frame's task is its step, if it has one.")
     cameras: list[str] = Field(default=[], description="Only these cameras.")
     size: list[int] = Field(default=[], description="Height and width. If empty, as stored.")
     fps: int = Field(default=0, description="If 0, the robot's documented rate.")

@@ -42,6 +42,8 @@ class RunSummary:
     duplicates: list[dict[str, str]]
     flagged: dict[str, dict[str, int]]
     """`episodes` and `frames` that are not valid, by reason."""
+    annotations: dict[str, dict[str, int]] | None = None
+    """What became of the `entries` and `steps` that this run was given."""
 
 
 def materialize(
@@ -50,9 +52,11 @@ def materialize(
     input_folder: Folder | None = None,
     *,
     database: str = DATABASE,
+    tag: str | None = None,
     statistics_version: str | None = None,
     strict: bool = False,
     instructions: Folder | None = None,
+    annotations: Folder | None = None,
     replace: Sequence[str] = (),
     executor: str | None = None,
     ray_address: str | None = None,
@@ -60,17 +64,27 @@ def materialize(
     file_timeout: int | None = None,
     progress_bar: bool = False,
 ) -> RunSummary:
-    """Run `assets` for the partition `new`, on a Dagster instance that ends with the call."""
+    """Run `assets` for the partition `new`, on a Dagster instance that ends with the call.
+
+    `tag` is the version to publish, which the contract calls `statistics_version`.
+    """
+    if statistics_version is None:
+        statistics_version = tag
+    elif tag not in (None, statistics_version):
+        raise SettingError("`tag` and `statistics_version` both name the version. Give one.")
     # In a resource's fields, empty means "use the environment", which is not what "" means here.
     if statistics_version is not None:
         check_tag(statistics_version)
-    if "" in (warehouse, input_folder) or (concurrency is not None and concurrency < 1):
+    if "" in (warehouse, input_folder, annotations) or (
+        concurrency is not None and concurrency < 1
+    ):
         raise SettingError("A folder's name cannot be empty, nor the concurrency below 1.")
     group = TableGroup(warehouse, database)
     config = jobs.run_config(
         source={
             "input": input_folder and str(input_root(input_folder)),
             "instructions": instructions and os.fspath(instructions),
+            "annotations": annotations and os.fspath(annotations),
             "replace": [replace] if isinstance(replace, str) else list(replace),
         },
         warehouse={"path": group.warehouse, "database": database},
@@ -89,7 +103,7 @@ def materialize(
         for event in result.get_asset_materialization_events()
         if event.asset_key
     }
-    return _summarize(group, reported.get("info", {}))
+    return _summarize(group, reported.get("episode", {}), reported.get("info", {}))
 
 
 def _execute(assets: Sequence[str], config: dict[str, Any]) -> dg.ExecuteInProcessResult:
@@ -128,7 +142,7 @@ class _PlainMessage(logging.Formatter):
         return vars(record)["dagster_meta"]["orig_message"]
 
 
-def _summarize(group: TableGroup, info: Any) -> RunSummary:
+def _summarize(group: TableGroup, episode: Any, info: Any) -> RunSummary:
     tables, ledger = {role: group.latest(role) for role in ROLES}, Ledger(group)
     rejected, duplicates = (
         [{"source_key": r.source_key, "reason": r.reason} for r in ledger.listed(status)]
@@ -141,4 +155,5 @@ def _summarize(group: TableGroup, info: Any) -> RunSummary:
         snapshot_ids={role: table.snapshot_id for role, table in tables.items()},
         rejected=rejected,
         duplicates=duplicates,
+        annotations=episode["annotations"].value if "annotations" in episode else None,
     )

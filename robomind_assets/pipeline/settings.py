@@ -9,11 +9,15 @@ import dagster as dg
 from pydantic import Field
 
 from robomind_assets.errors import PublicationError, SettingError, name_some
+from robomind_assets.ingest.annotating import Annotating
 from robomind_assets.ingest.intake import Delivery
+from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.publish.tags import choose_tag
+from robomind_assets.lake.version import full_tag
 from robomind_assets.lake.write.writer import Writer
 from robomind_assets.pipeline.environment import INPUT
 from robomind_assets.pipeline.io_manager import PaimonIOManager
+from robomind_assets.source.annotations import read_annotations
 from robomind_assets.source.discovery import FILE_NAME, discover, input_root
 from robomind_assets.source.instructions import Instructions
 from robomind_assets.source.kinds import kind_of
@@ -27,6 +31,11 @@ class Source(dg.ConfigurableResource["Source"]):
         default="",
         description="A CSV with `task` and `instruction` columns, for files that have none. "
         "If empty, $ROBOMIND_INSTRUCTIONS.",
+    )
+    annotations: str = Field(
+        default="",
+        description="A file of RoboMIND's step annotations, or their folder. "
+        "If empty, $ROBOMIND_ANNOTATIONS.",
     )
     replace: list[str] = Field(
         default=[], description="Episodes to repair and files to take anew, by key or source key."
@@ -44,6 +53,14 @@ class Source(dg.ConfigurableResource["Source"]):
         if not self.folder:
             raise SettingError(f"No input is set. Set {INPUT}, or the launchpad's `source.input`.")
         return input_root(self.folder)
+
+    def annotating(self) -> Annotating | None:
+        path = self.annotations or os.environ.get("ROBOMIND_ANNOTATIONS")
+        return Annotating(read_annotations(path)) if path else None
+
+    @property
+    def asks_for_files(self) -> bool:
+        return bool(self.folder or self.instructions or self.replace)
 
     def deliver(self, may_be_empty: bool) -> Delivery:
         root = self.root()
@@ -92,7 +109,7 @@ class Release(dg.ConfigurableResource["Release"]):
         ):
             return False
         group = self.warehouse.group
-        choose_tag(group, self._asked, self.if_taken)
+        self._choose(group)
         # Again under the lock, since a writer that we wait for may take it.
         is_done = group.exists("episode") and self.tag(self.warehouse.writer) is None
         if is_done and self.if_taken == "skip":
@@ -102,7 +119,14 @@ class Release(dg.ConfigurableResource["Release"]):
 
     def tag(self, writer: Writer) -> str | None:
         """None if there is nothing to publish."""
-        return choose_tag(writer.group, self._asked, self.if_taken)
+        return self._choose(writer.group)
+
+    def _choose(self, group: TableGroup) -> str | None:
+        tag = choose_tag(group, self._asked, self.if_taken)
+        # Otherwise a number is harmless: readers take a Tag of that very name first.
+        if tag and (meant := full_tag(group, tag)) != tag and meant in group.raw["info"].tags():
+            raise SettingError(f"The Tag {tag!r} already stands for {meant}. Name another.")
+        return tag
 
     def enforce_strictness(self, writer: Writer) -> None:
         if self.strict and (rejected := writer.ledger.listed("rejected")):

@@ -5,13 +5,13 @@ import io
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple, TextIO
 
 from robomind_assets.errors import SettingError
+from robomind_assets.source.small_files import read_bytes
 
 # A row and a reason for each of RoboMIND's 107,000 episodes come to about 12 MB.
 MAX_SHEET_BYTES = 16 * 2**20
@@ -28,30 +28,23 @@ class SheetRow(NamedTuple):
     """Those with text, by lower-case column name. A third column without a name is `column 3`."""
 
 
-def read_sheet(path: str | os.PathLike[str], required: Collection[str]) -> Iterator[SheetRow]:
-    """The rows below the header that has the required columns."""
-    lines = io.TextIOWrapper(io.BytesIO(_read_bytes(path)), encoding="utf-8-sig")
+def read_sheet(
+    path: str | os.PathLike[str], required: Sequence[str | tuple[str, ...]]
+) -> Iterator[SheetRow]:
+    """The rows below the header that has the required columns. Of a tuple, any one will do."""
+    choices = [(names,) if isinstance(names, str) else names for names in required]
+    lines = io.TextIOWrapper(io.BytesIO(read_bytes(path, MAX_SHEET_BYTES)), encoding="utf-8-sig")
     try:
         for number, line in enumerate(islice(lines, _MAX_TITLE_LINES), 1):
             for separator in _SEPARATORS:
-                if set(required) <= set(header := _as_header(line, separator)):
+                header = _as_header(line, separator)
+                if all(set(names).intersection(header) for names in choices):
                     yield from _read_rows(str(path), lines, number, separator, header)
                     return
     except UnicodeDecodeError as error:
         raise SettingError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    raise SettingError(f"{path} has no header row with the columns {', '.join(required)}. Add one.")
-
-
-def _read_bytes(path: str | os.PathLike[str]) -> bytes:
-    try:
-        # Path.expanduser raises for a name such as Excel's ~$labels.csv.
-        with Path(os.path.expanduser(path)).open("rb") as file:  # noqa: PTH111
-            data = file.read(MAX_SHEET_BYTES + 1)  # A pipe has no size to ask for.
-    except OSError as error:
-        raise SettingError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(data) > MAX_SHEET_BYTES:
-        raise SettingError(f"{path} is over {MAX_SHEET_BYTES >> 20} MiB. Split it.")
-    return data
+    wanted = ", ".join("/".join(names) for names in choices)
+    raise SettingError(f"{path} has no header row with the columns {wanted}. Add one.")
 
 
 def _as_header(line: str, separator: str) -> list[str]:

@@ -109,15 +109,20 @@ class ActDataset(Dataset[dict[str, Any]]):
         owners = self._owners(slots)
         episodes = [self.episodes[owner] for owner in owners]
         steps, last = np.arange(self.horizon), reach[slots, None] - 1
+        frames = slots - starts[owners]
         columns = {
             # Padding repeats the last action, as LeRobot's does.
             "action": torch.from_numpy(action[slots[:, None] + np.minimum(steps, last)]),
             "is_pad": torch.from_numpy(steps > last),
             "instruction": [task_text(episode) for episode in episodes],
             "task": [episode.task or "" for episode in episodes],
+            "step": [
+                episode.step_texts(range(frame, frame + 1))[0]
+                for episode, frame in zip(episodes, frames, strict=True)
+            ],
             "episode_id": [episode.source_episode_key for episode in episodes],
             "episode_index": torch.tensor([episode.episode_index for episode in episodes]),
-            "frame_index": torch.from_numpy(slots - starts[owners]),
+            "frame_index": torch.from_numpy(frames),
         }
         if self.history > 1:
             slots, is_pad = history_of(reach, slots, self.history)

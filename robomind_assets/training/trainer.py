@@ -16,6 +16,8 @@ from tqdm import tqdm
 
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.errors import NoSamplesError, SettingError
+from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.version import full_tag
 from robomind_assets.training import checkpoints
 from robomind_assets.training.dataset import ActDataset
 from robomind_assets.training.devices import choose_device
@@ -52,6 +54,7 @@ def train(
     folder = Path(output).expanduser()
     saved = checkpoints.load_state(folder, resume)
     if saved:
+        tag = tag and full_tag(TableGroup(warehouse, database), tag)
         tag, settings = _resumed(saved["provenance"], tag, preset, overrides)
         preset, steps = saved["provenance"]["preset"], steps or saved["planned_steps"]
     else:

@@ -11,13 +11,20 @@ from robomind_assets.contract.vectors import Array
 from robomind_assets.lake.edits import runs
 from robomind_assets.lake.episodes import Episode
 from robomind_assets.lake.frames import frames_by_episode
-from robomind_assets.lake.selection import usable_frames
+from robomind_assets.lake.selection import task_text, usable_frames
 from robomind_assets.lake.version import Version
 
 
 class Clip(NamedTuple):
     episode: Episode
     frames: range
+
+    def tasks(self, by_step: bool) -> list[str]:
+        """Each frame's. Between steps it is the episode's."""
+        own = task_text(self.episode)
+        if not by_step:
+            return [own] * len(self.frames)
+        return [step or own for step in self.episode.step_texts(self.frames)]
 
 
 def read_clips(version: Version, episodes: Sequence[Episode]) -> Iterator[tuple[Clip, pa.Table]]:

@@ -46,6 +46,12 @@ class LeRobotPlan:
         self._episodes = selection.trainable_episodes(
             version, settings.split, settings.tasks, settings.episodes, settings.include_failed
         )
+        self._by_step = bool(settings.steps)
+        if self._by_step and not any(episode.steps for episode in self._episodes):
+            raise SettingError(
+                f"No chosen episode of {version.tag} has steps. "
+                "Add them with `robomind ingest --annotations`, or leave out `steps`."
+            )
         images = version.tables["frame"].images()
         self._footage = [
             Footage(clip, EpisodeImages.of(version.robot, images, rows))
@@ -54,12 +60,13 @@ class LeRobotPlan:
         if not self._footage:
             raise NoSamplesError("Every frame of the chosen episodes is flagged. Choose others.")
         self._clips = [footage.clip for footage in self._footage]
-        self._tasks = list(dict.fromkeys(selection.task_text(c.episode) for c in self._clips))
+        self._tasks = list(dict.fromkeys(t for c in self._clips for t in c.tasks(self._by_step)))
 
     def record(self) -> dict[str, Any]:
         return {
             "fps": self._fps,
             "codec": self._codec,
+            **({"steps": True} if self._by_step else {}),  # Older records have no such key.
             "cameras": [{"name": e.camera.name, "size": e.size} for e in self._encodings.values()],
             "episodes": [
                 {
@@ -104,7 +111,7 @@ class LeRobotPlan:
         for number, (pack, own) in enumerate(zip(packs, videos, strict=True)):
             histograms = {key: np.load(video.histograms) for key, video in own.items()}
             path = staged / self._layout.data_path(number)
-            yield from tables.write_pack(path, islice(clips, len(pack)), histograms)
+            yield from tables.write_pack(path, islice(clips, len(pack)), histograms, self._by_step)
 
     def _info(self, packs: int, frames: int) -> dict[str, Any]:
         cameras = {key: self._camera_feature(*one.size) for key, one in self._encodings.items()}

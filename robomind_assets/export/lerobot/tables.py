@@ -17,7 +17,6 @@ from robomind_assets.export.lerobot import statistics
 from robomind_assets.export.lerobot.clips import Clip
 from robomind_assets.export.lerobot.layouts import ACTION, STATE, Written
 from robomind_assets.export.lerobot.statistics import Spool, Statistics
-from robomind_assets.lake.selection import task_text
 
 _COUNTERS = ("frame_index", "episode_index", "index", "task_index")
 
@@ -41,12 +40,17 @@ class FrameTables(ExitStack):
         self._packs = self._episodes = self._rows = 0
 
     def write_pack(
-        self, path: Path, clips: Iterator[tuple[Clip, pa.Table]], histograms: Mapping[str, Array]
+        self,
+        path: Path,
+        clips: Iterator[tuple[Clip, pa.Table]],
+        histograms: Mapping[str, Array],
+        by_step: bool,
     ) -> Iterator[Written]:
         """`histograms` has a row for each clip, by camera."""
         first_of_pack, tables = self._rows, []
         for at, (clip, rows) in enumerate(clips):
-            columns = self._columns(clip, rows)
+            tasks = clip.tasks(by_step)
+            columns = self._columns(rows, tasks)
             own = {key: statistics.of_values(values) for key, values in columns.items()}
             for key, values in columns.items():
                 self._spools[key].add(values)
@@ -55,14 +59,14 @@ class FrameTables(ExitStack):
                 self._histograms[key] += counts[at]
             tables.append(pa.table({key: _column(key, values) for key, values in columns.items()}))
             place = self._episodes, self._packs, self._rows, self._rows - first_of_pack
-            yield Written(*place, len(rows), [task_text(clip.episode)], own)
+            yield Written(*place, len(rows), list(dict.fromkeys(tasks)), own)
             self._episodes += 1
             self._rows += len(rows)
         with drafting(path) as draft:
             pq.write_table(pa.concat_tables(tables), draft, use_dictionary=False)
         self._packs += 1
 
-    def _columns(self, clip: Clip, rows: pa.Table) -> dict[str, Array]:
+    def _columns(self, rows: pa.Table, tasks: Sequence[str]) -> dict[str, Array]:
         """Each as (frames, width)."""
         steps = np.arange(len(rows))[:, None]
         return {
@@ -72,7 +76,7 @@ class FrameTables(ExitStack):
             "frame_index": steps,
             "episode_index": np.full_like(steps, self._episodes),
             "index": self._rows + steps,
-            "task_index": np.full_like(steps, self._task_indices[task_text(clip.episode)]),
+            "task_index": np.array([self._task_indices[task] for task in tasks])[:, None],
         }
 
     def statistics(self) -> dict[str, Statistics]:

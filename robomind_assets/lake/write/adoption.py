@@ -24,7 +24,13 @@ from robomind_assets.contract.vectors import digest_vectors, to_vectors
 from robomind_assets.errors import DamageError, ImageError
 from robomind_assets.lake import edits
 from robomind_assets.lake.edits import Edits, Found, Span
-from robomind_assets.lake.episodes import EPISODE_COLUMNS, Episode, episode_row_ids, parse_episodes
+from robomind_assets.lake.episodes import (
+    EPISODE_COLUMNS,
+    Episode,
+    episode_row_ids,
+    parse_episodes,
+    steps_as_json,
+)
 from robomind_assets.lake.frames import frames_by_episode
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.images import ImageStore
@@ -61,7 +67,7 @@ def adopt_episodes(group: TableGroup, ledger: Ledger) -> Entry:
     for now, appended in pairs:
         record, appended = records[index := now.episode_index], appended or _as_its_path_says(now)
         shapes = ledger.format_1_shapes.get(index) or _stored_shapes(group.robot, images, record)
-        found[index] = _found(appended, shapes)
+        found[index] = with_steps_of(now, _found(appended, shapes))
         labelled[index] = Edits().with_frames(frame_labels(now))
         shown[index] = {
             name: (appended if name in edits.EDITABLE else now).value(name)
@@ -207,6 +213,11 @@ def _found(episode: Episode, shapes: Shapes) -> Found:
         array_shapes=arrays,
         flags=metadata.get("hdf5"),
     )
+
+
+def with_steps_of(episode: Episode, found: Found) -> Found:
+    """Steps are never an edit, whenever they came."""
+    return replace(found, steps=steps_as_json(episode.steps) or None)
 
 
 def frame_labels(episode: Episode) -> Iterator[Span]:

@@ -1,31 +1,38 @@
-"""Labelling: a person's word on the quality of episodes and frames."""
+"""Labelling: a person's word on episodes and frames."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from robomind_assets.contract.tables import Quality
-from robomind_assets.errors import SettingError, name_some
-from robomind_assets.lake.edits import Edits, Span
-from robomind_assets.lake.episodes import Episode, read_episodes
+from robomind_assets.errors import SettingError
+from robomind_assets.lake.edits import COLUMNS, Edits, Span, Values
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.records import Entry, EpisodeRecord
-from robomind_assets.lake.write.showing import notice, show
+from robomind_assets.lake.write.showing import show
 from robomind_assets.lake.write.writer import Writer
 
+FRAME_LABELS = "frame_labels"
+"""Among the names that a label clears."""
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, slots=True)
 class Label:
     """For the episode with `key`, or every episode of `task`. Later labels win."""
 
-    status: Quality | None
-    """None takes edits back: a task's own labels, or all that one episode or these frames have."""
+    status: Quality | None = None
     key: str | None = None
     task: str | None = None
     frames: slice | None = None
-    """Label these frames and not the episode."""
+    """Give these frames the status, and not the episode. With no status, clear theirs."""
     reason: str | None = None
+    facts: Values | None = None
+    """Columns to set."""
+    is_echo: bool = False
+    """Its facts may be a mere copy of the row, so only those that differ from that are edits."""
+    clears: Collection[str] = ()
+    """Edits to take back: with `task`, those that were given to the task, and otherwise any."""
 
 
 class Labelled(NamedTuple):
@@ -33,15 +40,20 @@ class Labelled(NamedTuple):
     frames: int
 
 
-def apply_labels(writer: Writer, labels: Sequence[Label]) -> Labelled:
-    """All of them or none. Once they are in the ledger, any writer would finish them."""
-    writer.apply(notice(writer))
+def apply_labels(writer: Writer, labels: Iterable[tuple[int, Label]]) -> Labelled:
+    """To episodes by index, all or none. Once they are in the ledger, any writer finishes them."""
     ledger = writer.ledger
-    pairs = list(_resolve(labels, read_episodes(writer.group.latest("episode"))))
-    entry, counts = labelling(ledger, ((ledger.episodes[i], label) for i, label in pairs))
-    if counts.frames:
+    entry, counts = labelling(ledger, ((ledger.episodes[i], label) for i, label in labels))
+    columns = {"metadata"}
+    for lineage, edits in entry.edits.items():
+        before = ledger.edits.get(lineage, Edits())
+        old, new = before.in_force, edits.in_force
+        columns |= {name for name in COLUMNS if old.get(name, ...) != new.get(name, ...)}
+        if edits.frames != before.frames and (edits.frames or before.frames):
+            columns.add(FRAME_LABELS)
+    if FRAME_LABELS in columns:
         writer.check_updatable("frame", ["quality_status"])
-    writer.check_updatable("episode", ["metadata", *["quality_status"] * bool(counts.episodes)])
+    writer.check_updatable("episode", columns)
     writer.apply([entry])
     writer.apply(show(writer))
     return counts
@@ -54,36 +66,40 @@ def labelling(
     spans: dict[int, list[Span]] = defaultdict(list)
     episodes, frames = set(), 0
     for record, label in labels:
-        edits = edited.setdefault(record.lineage, ledger.edits_of(record))
+        before = edited.get(record.lineage) or ledger.edits_of(record)
         if label.frames:
             spans[record.lineage].append(span := _span(record, label, ledger))
             frames += span.stop - span.start
-            continue
-        values = {"quality_status": label.status, "quality_reason": label.reason}
-        if label.task:
-            edits = replace(edits, task_values={} if label.status is None else values)
-        else:
-            edits = Edits() if label.status is None else edits.with_values(values)
-        if label.status is not None or edits != edited[record.lineage]:
+            edited[record.lineage] = before
+        elif after := _edited(before, label, ledger.shown[record.index]):
             episodes.add(record.index)
-        edited[record.lineage] = edits
+            edited[record.lineage] = after
     edited |= {lineage: edited[lineage].with_frames(own) for lineage, own in spans.items()}
     return Entry(edits=edited), Labelled(len(episodes), frames)
 
 
-def _resolve(labels: Sequence[Label], episodes: list[Episode]) -> Iterator[tuple[int, Label]]:
-    targets: dict[tuple[str | None, str | None], list[int]] = defaultdict(list)
-    for episode in episodes:
-        for target in ((episode.source_episode_key, None), (None, episode.task)):
-            targets[target].append(episode.episode_index)
-    targets.pop((None, None), None)
-    if unknown := [label for label in labels if (label.key, label.task) not in targets]:
-        names = [f"episode {x.key!r}" if x.key else f"task {x.task!r}" for x in unknown]
-        raise SettingError(
-            f"Nothing was labelled: the warehouse has no {name_some(names, 20)}. "
-            "Check the spelling, and that it was not deleted; a spreadsheet must keep keys as text."
-        )
-    return ((index, label) for label in labels for index in targets[label.key, label.task])
+def _edited(edits: Edits, label: Label, shown: Values) -> Edits | None:
+    """None if the label has nothing to say about this episode."""
+    if label.clears:
+        left = edits.without(label.clears, only_tasks=bool(label.task))
+        if FRAME_LABELS in label.clears and left.frames and not label.task:
+            left = replace(left, frames=())
+        return left if left != edits else None
+    values = dict(label.facts or {})
+    if label.is_echo:
+        row = {**shown, **edits.in_force}
+        values = {name: value for name, value in values.items() if value != _as_cell(row[name])}
+    if label.status is not None:
+        values["quality_status"] = label.status
+    if "quality_status" in values:  # The old reason was the old status's.
+        values["quality_reason"] = label.reason
+    if not values:
+        return None
+    return edits.with_task_values(values) if label.task else edits.with_values(values)
+
+
+def _as_cell(value: object) -> object:
+    return "\n".join(value.strip().splitlines()) if isinstance(value, str) else value
 
 
 def _span(record: EpisodeRecord, label: Label, ledger: Ledger) -> Span:

@@ -7,7 +7,7 @@ from robomind_assets.contract.vectors import Array
 from robomind_assets.lake import edits
 from robomind_assets.lake.edits import Edits, Span
 from robomind_assets.lake.episodes import Episode
-from robomind_assets.lake.write.adoption import frame_labels
+from robomind_assets.lake.write.adoption import frame_labels, with_steps_of
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.records import Entry, EpisodeRecord
 
@@ -21,7 +21,7 @@ def transplanted(theirs: Ledger, moved: Iterable[tuple[EpisodeRecord, Episode, A
     for record, episode, statuses in moved:
         old, index = theirs.episodes[episode.episode_index], record.index
         records.append(record)
-        found[index] = theirs.found[old.index]
+        found[index] = with_steps_of(episode, theirs.found[old.index])
         unedited = edits.episode_values(found[index], Edits(), theirs.usual_shapes)
         shown[index] = {name: episode.value(name) for name in unedited}
         flags[index] = [Span(*run) for run in edits.runs(statuses) if run[2]]

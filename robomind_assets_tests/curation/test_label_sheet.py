@@ -1,15 +1,15 @@
 import tracemalloc
 
 import pytest
+from robomind_assets.curation.label_sheet import read_labels
 
-from robomind_assets.cli.label_sheet import read_labels
 from robomind_assets.errors import SettingError
 from robomind_assets.source.sheets import MAX_SHEET_BYTES
 
 
 def read(tmp_path, text):
     (tmp_path / "l.csv").write_text(text)
-    return read_labels(str(tmp_path / "l.csv"))
+    return read_labels(tmp_path / "l.csv", print)
 
 
 @pytest.mark.parametrize(
@@ -40,12 +40,41 @@ def test_row_numbers_notes_and_marked_columns_are_skipped(tmp_path):
     assert (label.key, label.status.name, label.frames) == ("a", "REVIEW", slice(2, None))
 
 
+def test_empty_cells_say_nothing_and_words_come_in_any_case(tmp_path):
+    text = "Key;Status;Split;Outcome;Success\na;;VAL;;\nb;;;;\nc;;;Unknown;TRUE\nd;;;;0\n"
+    assert {label.key: (label.status, label.facts) for label in read(tmp_path, text)} == {
+        "a": (None, {"split": "eval"}),
+        "c": (None, {"success": None}),
+        "d": (None, {"success": False}),
+    }
+
+
+def test_a_misspelt_column_is_named(tmp_path, capsys):
+    read(tmp_path, "episode,status,spilt\na,valid,eval\n")
+    assert "not read: spilt" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("episode,split\na,validation", "line 2 has the split 'validation'"),
+        ("episode,split,frames\na,eval,2:5", "frames but no status"),
+        ("episode,quality_status,frames\na,0,2:5", "frames but no status"),
+        ("episode,outcome,reason\na,failure,fell", "a reason but no status"),
+        ("episode,notes\na,b", "no header row"),
+    ],
+)
+def test_what_cannot_be_meant_is_refused(tmp_path, text, cause):
+    with pytest.raises(SettingError, match=cause):
+        read(tmp_path, text)
+
+
 def test_a_row_costs_little_more_than_its_label(tmp_path):
     rows = 20_000
     (sheet := tmp_path / "l.csv").write_text(f"episode,status{',' * 200}\n" + "abc,valid\n" * rows)
     tracemalloc.start()
     try:
-        assert len(read_labels(str(sheet))) == rows
+        assert len(read_labels(sheet, print)) == rows
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
