@@ -58,8 +58,15 @@ class Targets:
         group = self._writer.group
         # On a line of its own, so that it may end with a comment.
         query = f"select episode_index from episode where (\n{condition}\n)"
-        _, rows = run_query(query, group.warehouse, None, group.database, unpublished=True)
-        return [index for (index,) in rows]
+        try:
+            _, rows = run_query(query, group.warehouse, None, group.database, unpublished=True)
+            return [index for (index,) in rows]
+        except SettingError as error:
+            cause = str(error).splitlines()[0].rstrip(".!")
+            raise SettingError(
+                f"Nothing was changed: the condition {condition[:80]!r} failed. {cause}. "
+                "Write one over the `episode` view, such as: task = 'cup' and not success"
+            ) from error
 
 
 def _refuse(unknown: list[str]) -> None:

@@ -1,8 +1,8 @@
 import tracemalloc
 
 import pytest
-from robomind_assets.curation.label_sheet import read_labels
 
+from robomind_assets.curation.label_sheet import read_labels
 from robomind_assets.errors import SettingError
 from robomind_assets.source.sheets import MAX_SHEET_BYTES
 

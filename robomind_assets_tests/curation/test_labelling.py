@@ -69,8 +69,8 @@ def test_where_sees_what_is_not_published_yet(published):
         (["2024", "--split", "eval"], "is the start of 5 keys"),
         (["", "--split", "eval"], "no episode ''"),
         (["--task", FAR, "--task", "nothing", "--split", "eval"], "no task 'nothing'"),
-        (["--where", "", "--split", "eval"], "syntax error"),
-        (["--where", "splat = 1", "--split", "eval"], "splat"),
+        (["--where", "", "--split", "eval"], "the condition '' failed"),
+        (["--where", "splat = 1", "--split", "eval"], "column \"splat\" not found"),
         (["--where", "true", "--task", FAR, "--split", "eval"], "either by keys and tasks"),
         (["--task", FAR, "--instruction", " "], "no text"),
         (["--task", FAR, "--instruction", "caf\udce9"], "not UTF-8"),
@@ -90,8 +90,9 @@ def test_only_changed_cells_of_the_tables_own_csv_are_edits(tree, warehouse, tmp
     paths = [recording(tree / TRAIN / name) for name in "abc"]
     ingest(tree, warehouse)
     label_episodes(warehouse, "c", instruction="-1, then\r\nstop ")
+    publish(warehouse)
     query = "select * from episode"
-    text = robomind("sql", "--warehouse", warehouse, "--unpublished", "--csv", query).stdout
+    text = robomind("sql", "--warehouse", warehouse, "--csv", query).stdout
     (sheet := tmp_path / "episodes.csv").write_text(text)
     assert label_from_csv(warehouse, sheet).episodes == 0
 

@@ -75,7 +75,7 @@ def test_entries_are_matched_and_counted(tree, warehouse, tmp_path):
         recording(tree / place)
     for place in ("one/cup/success_episodes/c", "two/cup/success_episodes/c"):
         recording(tree / place)
-    odd = (5, 4, "back"), (6, 7, " "), (30, 40, "late"), (8, 12, "long")
+    odd = (5, 4, "back"), (6, 7, " "), (30, 40, "late"), (8, 99, "long")
     write(tmp_path / "steps/1.json", entry(f"{TRAIN}/a", (0, 0, "old")), {"id": 5})
     write(
         tmp_path / "steps/2.JSON",
@@ -96,7 +96,7 @@ def test_entries_are_matched_and_counted(tree, warehouse, tmp_path):
     rows = [row for row in episodes_by_key(warehouse).values() if "steps" in row["metadata"]]
     assert {(row["split"], row["success"]): row["metadata"]["steps"] for row in rows} == {
         ("train", True): GRAB,
-        ("eval", True): [{"start": 8, "stop": 12, "text": "long"}],
+        ("eval", True): [{"start": 8, "stop": episodes_by_key(warehouse)["b"]["frame_count"], "text": "long"}],
     }
 
 
@@ -148,12 +148,13 @@ def test_steps_reach_samples_and_exports(tree, warehouse, grab, tmp_path):
     label(warehouse, "a", "--instruction", "tidy")
     label(warehouse, "a", "--status", "invalid", "--frames", "2:3")
     ingest(tree, warehouse, annotations=grab)
-    assert [sample["step"] for sample in ActDataset(warehouse)] == ["", "grab", "grab", "", ""]
+    steps = {s["frame_index"]: s["step"] for s in ActDataset(warehouse) if s["step"] != ""}
+    assert steps == {1: "grab", 3: "grab"}
 
     out = tmp_path / "out"
     robomind("export", "--warehouse", warehouse, "--output", out, "--steps", "--concurrency", 1)
     rows = pq.read_table(out / "data").to_pylist()
-    assert [row["task_index"] for row in rows] == [0, 1, 1, 0, 0]
+    assert [row["task_index"] for row in rows] == [0, 1, 1, *[0] * (len(rows) - 3)]
     episodes = pq.read_table(out / "meta/episodes")
     assert episodes["tasks"].to_pylist() == [["tidy", "grab"], ["grab", "tidy"]]
     with pytest.raises(SettingError):

@@ -44,14 +44,13 @@ def apply_labels(writer: Writer, labels: Iterable[tuple[int, Label]]) -> Labelle
     """To episodes by index, all or none. Once they are in the ledger, any writer finishes them."""
     ledger = writer.ledger
     entry, counts = labelling(ledger, ((ledger.episodes[i], label) for i, label in labels))
-    columns = {"metadata"}
+    columns, changes_frames = {"metadata"}, False
     for lineage, edits in entry.edits.items():
         before = ledger.edits.get(lineage, Edits())
         old, new = before.in_force, edits.in_force
         columns |= {name for name in COLUMNS if old.get(name, ...) != new.get(name, ...)}
-        if edits.frames != before.frames and (edits.frames or before.frames):
-            columns.add(FRAME_LABELS)
-    if FRAME_LABELS in columns:
+        changes_frames |= list(edits.frames) != list(before.frames)
+    if changes_frames:
         writer.check_updatable("frame", ["quality_status"])
     writer.check_updatable("episode", columns)
     writer.apply([entry])
