@@ -18,6 +18,7 @@ __all__ = [
     "run_local_pipeline",
     "run_ray_pipeline",
     "split_episodes",
+    "warehouse_status",
 ]
 
 _MODULES = {
@@ -26,12 +27,14 @@ _MODULES = {
     "label_episodes": "curation.labelling",
     "label_from_csv": "curation.labelling",
     "split_episodes": "curation.splitting",
+    "warehouse_status": "curation.status",
 }
 """Those that are not the contract's."""
 
 if TYPE_CHECKING:
     from robomind_assets.curation.labelling import clear_labels, label_episodes, label_from_csv
     from robomind_assets.curation.splitting import split_episodes
+    from robomind_assets.curation.status import warehouse_status
     from robomind_assets.export.api import export_version
     from robomind_assets.pipeline.api import (
         backfill_canonical_action,
