@@ -70,7 +70,7 @@ def test_where_sees_what_is_not_published_yet(published):
         (["", "--split", "eval"], "no episode ''"),
         (["--task", FAR, "--task", "nothing", "--split", "eval"], "no task 'nothing'"),
         (["--where", "", "--split", "eval"], "the condition '' failed"),
-        (["--where", "splat = 1", "--split", "eval"], "column \"splat\" not found"),
+        (["--where", "splat = 1", "--split", "eval"], 'column "splat" not found'),
         (["--where", "true", "--task", FAR, "--split", "eval"], "either by keys and tasks"),
         (["--task", FAR, "--instruction", " "], "no text"),
         (["--task", FAR, "--instruction", "caf\udce9"], "not UTF-8"),

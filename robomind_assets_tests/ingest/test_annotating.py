@@ -96,7 +96,9 @@ def test_entries_are_matched_and_counted(tree, warehouse, tmp_path):
     rows = [row for row in episodes_by_key(warehouse).values() if "steps" in row["metadata"]]
     assert {(row["split"], row["success"]): row["metadata"]["steps"] for row in rows} == {
         ("train", True): GRAB,
-        ("eval", True): [{"start": 8, "stop": episodes_by_key(warehouse)["b"]["frame_count"], "text": "long"}],
+        ("eval", True): [
+            {"start": 8, "stop": episodes_by_key(warehouse)["b"]["frame_count"], "text": "long"}
+        ],
     }
 
 

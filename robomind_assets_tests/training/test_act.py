@@ -62,7 +62,9 @@ def test_a_resumed_run_takes_the_steps_of_an_unbroken_one(trained, data, tmp_pat
     assert (
         "batch_size 8" in train(warehouse, output, "--resume", "--batch-size", 2, fails=True).stderr
     )
-    result = train(warehouse, output, "--resume", "--tag", 1, "--steps", 6, "--workers", 1, "--json")
+    result = train(
+        warehouse, output, "--resume", "--tag", 1, "--steps", 6, "--workers", 1, "--json"
+    )
     assert json.loads(result.stdout)["tag"] == V1
     assert losses(output)["train"] == losses(trained)["train"][:6]
 
