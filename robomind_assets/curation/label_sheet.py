@@ -12,8 +12,9 @@ from robomind_assets.source.sheets import read_sheet
 _KEY_COLUMNS = ("episode_key", "source_episode_key", "episode", "key")
 _TARGET_COLUMNS = (*_KEY_COLUMNS, "task")
 _FACT_COLUMNS = ("status", "split", "outcome", "instruction", "success", "quality_status")
+_DETAIL_COLUMNS = ("frames", "reason", "quality_reason")
 # pandas and R number their rows in a first column without a name.
-_KNOWN_COLUMNS = frozenset((*_TARGET_COLUMNS, *_FACT_COLUMNS, "frames", "reason", "column 1"))
+_KNOWN_COLUMNS = frozenset((*_TARGET_COLUMNS, *_FACT_COLUMNS, *_DETAIL_COLUMNS, "column 1"))
 # The rest of `select * from episode`, which beside a key can mean nothing else.
 _VIEW_COLUMNS = frozenset(
     ("episode_index", "frame_count", "dataset_from_index", "dataset_to_index", "task_index")
@@ -62,6 +63,8 @@ def _row_labels(where: str, key: str | None, cells: dict[str, str]) -> Iterator[
     facts = parse_facts(where, cells.get("split"), outcome, cells.get("instruction"))
     if code:
         facts["quality_status"] = parse_word(where, "status", code)
+    if "quality_reason" in cells:
+        facts["quality_reason"] = cells["quality_reason"]
     if facts:
         yield Label(None, key, task, facts=facts, is_echo=True)
 

@@ -90,14 +90,16 @@ def test_only_changed_cells_of_the_tables_own_csv_are_edits(tree, warehouse, tmp
     paths = [recording(tree / TRAIN / name) for name in "abc"]
     ingest(tree, warehouse)
     label_episodes(warehouse, "c", instruction="-1, then\r\nstop ")
+    label_episodes(warehouse, "b", status="valid", reason="checked 2 times")
     publish(warehouse)
     query = "select * from episode"
     text = robomind("sql", "--warehouse", warehouse, "--csv", query).stdout
     (sheet := tmp_path / "episodes.csv").write_text(text)
     assert label_from_csv(warehouse, sheet).episodes == 0
 
-    sheet.write_text(text.replace("train,True,0", "train,FALSE,1", 1))
-    assert label_from_csv(warehouse, sheet).episodes == 1
+    sheet.write_text(text.replace("train,True,0", "train,FALSE,1", 1).replace("2 times", "twice"))
+    assert label_from_csv(warehouse, sheet).episodes == 2
+    assert episodes_by_key(warehouse)["b"]["metadata"]["quality_reason"] == "checked twice"
     move(paths[0], tree / "task/success_episodes/val")
     ingest(tree, warehouse)
     assert [(split, success, status) for split, success, _, status in facts(warehouse)] == [

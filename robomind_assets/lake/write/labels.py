@@ -28,7 +28,7 @@ class Label:
     """Give these frames the status, and not the episode. With no status, clear theirs."""
     reason: str | None = None
     facts: Values | None = None
-    """Columns to set."""
+    """Values to set."""
     is_echo: bool = False
     """Its facts may be a mere copy of the row, so only those that differ from that are edits."""
     clears: Collection[str] = ()
@@ -91,7 +91,7 @@ def _edited(edits: Edits, label: Label, shown: Values) -> Edits | None:
     if label.status is not None:
         values["quality_status"] = label.status
     if "quality_status" in values:  # The old reason was the old status's.
-        values["quality_reason"] = label.reason
+        values.setdefault("quality_reason", label.reason)
     if not values:
         return None
     return edits.with_task_values(values) if label.task else edits.with_values(values)
