@@ -23,6 +23,7 @@ from pypaimon.schema.schema_change import SchemaChange
 from robomind_assets.cli.main import main
 from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.lake.storage.commits import Commit
+from robomind_assets.lake.storage.folder import FolderStore
 from robomind_assets.pipeline.runs import INGEST, PUBLISH, materialize
 from robomind_assets.sample.tree import write_sample
 
@@ -230,6 +231,21 @@ def interrupting(role=None, after=0, is_made=False):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Commit, "make", interrupted)
+        yield
+
+
+@contextmanager
+def interrupting_deletes(after):
+    """As a kill would: once this many files have been deleted, no more are. None is never."""
+    delete, done = FolderStore.delete, count()
+
+    def interrupted(store, path):
+        if after is not None and next(done) >= after:
+            raise KeyboardInterrupt
+        delete(store, path)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(FolderStore, "delete", interrupted)
         yield
 
 

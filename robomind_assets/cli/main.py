@@ -46,6 +46,7 @@ for command in (
     label.label,
     space.drop,
     space.expire,
+    label.split,
     inspect.verify,
     preview.preview,
     analyse.sql,

@@ -12,8 +12,7 @@ from robomind_assets.ingest.matching import digest_stored
 from robomind_assets.ingest.withdrawal import remove_episodes
 from robomind_assets.lake.episodes import read_episodes
 from robomind_assets.lake.group import TableGroup
-from robomind_assets.lake.keys import Keys
-from robomind_assets.lake.selection import listed
+from robomind_assets.lake.keys import Keys, listed
 from robomind_assets.lake.table import Table
 from robomind_assets.lake.write.adoption import read_ledger
 from robomind_assets.lake.write.changes import Change
@@ -42,7 +41,7 @@ def drop_episodes(
     database: str = DATABASE,
 ) -> Dropped:
     """Remove these episodes and those of these tasks. Without `yes`, only say what would go."""
-    keys, tasks = listed(keys) or [], listed(tasks) or []
+    keys, tasks = listed(keys), listed(tasks)
     if not (keys or tasks):
         raise SettingError("Nothing is chosen to be dropped. Give episode keys or a task.")
     if not yes:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, overload
 
 from robomind_assets.errors import SettingError, name_some
 
@@ -30,3 +30,12 @@ class Keys(Generic[Item]):
             else f"{self._owner} has no episode {text!r}. To list them, run: "
             'robomind sql "select source_episode_key from episode"'
         )
+
+
+@overload
+def listed(names: Iterable[str]) -> list[str]: ...
+@overload
+def listed(names: None) -> None: ...
+def listed(names: Iterable[str] | None) -> list[str] | None:
+    """A lone name is not taken for its letters."""
+    return names if names is None else [names] if isinstance(names, str) else list(names)

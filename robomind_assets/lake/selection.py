@@ -1,6 +1,6 @@
 """Which episodes, cameras and frames of a version are trained on. Exports hold the same."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ from robomind_assets.contract.tables import ACTION, Quality, quality_name
 from robomind_assets.contract.vectors import Array, finite_frames, to_vectors
 from robomind_assets.errors import NoSamplesError, SettingError, name_some
 from robomind_assets.lake.episodes import Episode
+from robomind_assets.lake.keys import listed
 from robomind_assets.lake.version import Version
 
 ALL_SPLITS = "all"
@@ -76,11 +77,6 @@ def _objection(episode: Episode, include_failed: bool) -> str | None:
     if not (episode.success or include_failed):
         return f"Episode {key} is not known to have succeeded. Include failed episodes to use it."
     return None
-
-
-def listed(names: Iterable[str] | None) -> list[str] | None:
-    """A lone name is not taken for its letters."""
-    return names if names is None else [names] if isinstance(names, str) else list(names)
 
 
 def task_text(episode: Episode) -> str:

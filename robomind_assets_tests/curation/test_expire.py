@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -11,7 +12,6 @@ from torch.utils.data import DataLoader
 
 from robomind_assets import drop_episodes, expire_versions
 from robomind_assets.errors import ExpiredError, SettingError, WarehouseError
-from robomind_assets.lake.storage.folder import FolderStore
 from robomind_assets.training import ActDataset
 from robomind_assets_tests.support import (
     TRAIN,
@@ -22,6 +22,7 @@ from robomind_assets_tests.support import (
     folder_state,
     ingest,
     interrupting,
+    interrupting_deletes,
     label,
     publish,
     recording,
@@ -146,22 +147,11 @@ def test_readers_are_told(aged, workers):
 def test_a_kill_at_any_point_leaves_every_remaining_version_whole(history, aged, tmp_path):
     published = {tag: contents(history, tag) for tag in (V1, V2, V3)}
     expire_versions(aged, keep=1, yes=True)
-    delete = FolderStore.delete
     for fatal in (at for at in count() if at < 14 or at % 12 == 0):
-        copy, steps = shutil.copytree(history, tmp_path / str(fatal)), count(-fatal)
-
-        def dying(store, path, steps=steps):
-            if next(steps) >= 0:
-                raise KeyboardInterrupt
-            delete(store, path)
-
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(FolderStore, "delete", dying)
-            try:
-                expire_versions(copy, keep=1, yes=True)
-                break
-            except KeyboardInterrupt:
-                pass
+        copy = shutil.copytree(history, tmp_path / str(fatal))
+        with suppress(KeyboardInterrupt), interrupting_deletes(fatal):
+            expire_versions(copy, keep=1, yes=True)
+            break
         for line in versions(copy):
             assert contents(copy, line["tag"]) == published[line["tag"]]
         expire_versions(copy, tags=[V1, V2], yes=True)

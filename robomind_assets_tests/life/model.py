@@ -35,6 +35,7 @@ class Episode:
     rewards: dict = field(default_factory=dict)
     deleted_frames: set = field(default_factory=set)
     is_deleted: bool = False
+    is_dropped: bool = False
 
     @classmethod
     def read(cls, path, folders):
@@ -47,6 +48,16 @@ class Episode:
     def edit(self, values):
         self.edits |= values
         self.task_label = {k: v for k, v in self.task_label.items() if k not in values}
+
+    def clear(self, *names):
+        for layer in (self.edits, self.task_label):
+            for name in names:
+                layer.pop(name, None)
+
+    def drop(self):
+        """Its labels would come back with it, and nothing else."""
+        self.is_deleted = self.is_dropped = True
+        self.corrections, self.rewards, self.deleted_frames = {}, {}, set()
 
     def row(self):
         splits, outcomes = zip(*(PLACES[folder] for folder in self.folders), strict=True)

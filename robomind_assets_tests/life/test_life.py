@@ -22,12 +22,14 @@ from hypothesis.stateful import (
 )
 from tqdm import tqdm
 
+from robomind_assets import drop_episodes, expire_versions, split_episodes
 from robomind_assets.errors import PublicationError
 from robomind_assets.ingest.intake import Delivery, admit
 from robomind_assets.ingest.transfer import transfer
 from robomind_assets.ingest.verify.version import verify
 from robomind_assets.ingest.withdrawal import awaiting_frames
 from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.history import version_history
 from robomind_assets.lake.storage import parquet
 from robomind_assets.lake.version import open_version
 from robomind_assets.lake.write.session import open_writer
@@ -42,6 +44,14 @@ from robomind_assets_tests.life.model import CORRECTED, PLACES, TASK, Episode
 from robomind_assets_tests.support import FRONT, interrupting, stock_rows
 
 STATUSES = ("valid", "review", "invalid")
+# The option and its text, and the column and its value.
+FACTS = [
+    ("split", "unassigned", "split", "unassigned"),
+    ("split", "val", "split", "eval"),
+    ("outcome", "failure", "success", False),
+    ("outcome", "success", "success", True),
+    ("instruction", "said", "instruction", "said"),
+]
 places, picks = st.sampled_from(list(PLACES)), st.integers(0, 999)
 statuses, reasons = st.integers(0, 2), st.sampled_from([None, "dark", "blur"])
 # Ctrl-C at this commit, before or after it is made.
@@ -64,7 +74,7 @@ class Life(RuleBasedStateMachine):
         self.tree, self.warehouse = self.folder / "input", self.folder / "warehouse"
         self.files, self.episodes, self.versions = {}, {}, {}
         self.stock_edits, self.seeds = {}, iter(range(10_000))
-        self.sheet = None
+        self.sheet, self.expired = None, set()
         self.is_settled = self.is_shown = True
 
     def teardown(self):
@@ -174,7 +184,7 @@ class Life(RuleBasedStateMachine):
         if is_same_arrays:
             old.images[1] = old.images[0] + bytes(next(self.seeds))
             support.put_value(self.path(key), FRONT.dataset, 1, old.images[1])
-            old.is_deleted = False
+            old.is_deleted = old.is_dropped = False
         else:
             self.write(key, min(self.files[key]))
             del self.episodes[key]
@@ -257,9 +267,68 @@ class Life(RuleBasedStateMachine):
             *(["--clear"] if status is None else ["--status", STATUSES[status]]),
         )
         for episode in self.live().values():
-            episode.task_label = (
-                {} if status is None else {"quality_status": status, "quality_reason": None}
-            )
+            label = {"quality_status": status, "quality_reason": None}
+            episode.task_label = {} if status is None else episode.task_label | label
+
+    @settled
+    @rule(
+        number=picks, fact=st.sampled_from(FACTS), is_task=st.booleans(), interruption=interruptions
+    )
+    def label_a_fact(self, number, fact, is_task, interruption):
+        key, (option, text, column, value) = pick(self.live(), number), fact
+        target = ("--task", TASK) if is_task else (key,)
+        self.run_label(self.labellable(interruption), *target, f"--{option}", text)
+        for episode in self.live().values() if is_task else ():
+            episode.task_label = episode.task_label | {column: value}
+        if not is_task:
+            self.episodes[key].edit({column: value})
+
+    @rule(number=picks, fact=st.sampled_from(FACTS), interruption=interruptions)
+    def clear_a_fact(self, number, fact, interruption):
+        key, (option, _, column, _) = pick(self.live(), number), fact
+        self.run_label(self.labellable(interruption), key, "--clear", "--only", option)
+        self.episodes[key].clear(column)
+
+    @settled
+    @rule(seed=picks, interruption=interruptions)
+    def split(self, seed, interruption):
+        """The draw is the product's. That no other episode moves is the model's to say."""
+        interruption = self.labellable(interruption)
+        self.a_writer_looks()
+        waiting = [key for key, one in self.live().items() if one.row()["split"] == "unassigned"]
+        with suppress(KeyboardInterrupt), interrupted_at(interruption):
+            split_episodes(self.warehouse, 0.4, seed=seed)
+        self.let_a_writer_finish()
+        for key in waiting:
+            drawn = support.episodes_by_key(self.warehouse)[key]["split"]
+            assert drawn in ("train", "eval")
+            self.episodes[key].edit({"split": drawn})
+
+    def let_a_writer_finish(self):
+        with open_writer(TableGroup(self.warehouse), "a test", print):
+            self.is_shown = True
+
+    @precondition(lambda self: len(self.live()) > 1)
+    @rule(number=picks, interruption=interruptions)
+    def drop(self, number, interruption):
+        self.run_ingest()
+        key = pick([key for key, one in self.episodes.items() if not one.is_dropped], number)
+        with suppress(KeyboardInterrupt), interrupted_at(interruption):
+            drop_episodes(self.warehouse, [key], yes=True)
+        # The deletion of its row decides, and any writer does the rest.
+        if interruption != (0, False) or self.episodes[key].is_deleted:
+            self.episodes[key].drop()
+
+    @rule(keep=st.integers(1, 2), deletes=st.none() | st.integers(0, 30))
+    def expire(self, keep, deletes):
+        before = [line["tag"] for line in version_history(TableGroup(self.warehouse))]
+        with suppress(KeyboardInterrupt), support.interrupting_deletes(deletes):
+            expire_versions(self.warehouse, keep=keep, yes=True)
+        left = [line["tag"] for line in version_history(TableGroup(self.warehouse))]
+        assert left[-keep:] == before[-keep:]
+        assert deletes is not None or len(left) <= keep
+        self.expired |= set(before) - set(left)
+        self.versions = {tag: held for tag, held in self.versions.items() if tag in left}
 
     @rule(number=picks)
     def clear(self, number):
@@ -342,6 +411,7 @@ class Life(RuleBasedStateMachine):
             tag = support.publish(self.warehouse).tag
         self.is_shown = True
         if samples:
+            assert tag not in self.expired
             self.versions.setdefault(tag, (self.stock_tables(tag), samples))
             assert self.versions[tag][1] == samples
             group, version = TableGroup(self.warehouse), open_version(self.warehouse)
