@@ -14,6 +14,7 @@ from robomind_assets.ingest.withdrawal import awaiting_frames
 from robomind_assets.lake.publish.actions import backfill_action
 from robomind_assets.lake.publish.info import publish
 from robomind_assets.lake.publish.statistics import refresh_statistics
+from robomind_assets.lake.publish.tags import is_published
 from robomind_assets.lake.table import Table
 from robomind_assets.lake.version import list_versions
 from robomind_assets.lake.write.changes import Change
@@ -113,7 +114,9 @@ def canonical_action(
 
     It is filled wherever it is missing or out of date, whichever partitions are picked.
     """
-    return Writes([] if release.is_done(context) else backfill_action(warehouse.group.robot, frame))
+    # Publication has checked every `action`, so a run with nothing new need not read them.
+    is_done = release.is_done(context) or is_published(warehouse.group)
+    return Writes([] if is_done else backfill_action(warehouse.group.robot, frame))
 
 
 @_table_asset(per_file=False)

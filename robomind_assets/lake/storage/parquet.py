@@ -89,7 +89,7 @@ def digest_column(column: pa.ChunkedArray) -> str:
 def _feed(digest: xxhash.xxh3_64, array: pa.Array) -> None:
     if array.null_count:
         # Not by `to_numpy`, which imports pandas.
-        digest.update(np.packbits(np.from_dlpack(array.is_valid().cast(pa.uint8()))).data)
+        digest.update(np.packbits(np.from_dlpack(array.is_valid().cast(pa.uint8())) == 1).data)
         array = array.drop_null()
     kind, start, stop = array.type, array.offset, array.offset + len(array)
     if not len(array):
