@@ -15,13 +15,7 @@ from robomind_assets.export.settings import CODECS, FORMATS
 @options.warehouse
 @options.tag
 @options.database
-@click.option(
-    "--output",
-    type=options.OutputPath(is_folder=True),
-    required=True,
-    metavar="DIR",
-    help="A new or empty folder, or that of an unfinished export.",
-)
+@options.output_folder(help="A new or empty folder, or that of an unfinished export.")
 @click.option(
     "--format",
     type=click.Choice(FORMATS, case_sensitive=False),

@@ -79,6 +79,9 @@ cameras = click.option(
     help="Only these cameras, such as front,wrist_left.  [default: all]",
 )
 size = click.option("--size", type=(int, int), metavar="HEIGHT WIDTH", help="Scale the images.")
+output_folder = partial(
+    click.option, "--output", type=OutputPath(is_folder=True), required=True, metavar="DIR"
+)
 always_json = click.option(
     "--json", is_flag=True, expose_value=False, help="This command always prints JSON."
 )

@@ -15,13 +15,7 @@ _device = click.option("--device", help="A torch device.  [default: cuda if ther
 @options.warehouse
 @options.tag
 @options.database
-@click.option(
-    "--output",
-    type=options.OutputPath(is_folder=True),
-    required=True,
-    metavar="DIR",
-    help="Where the checkpoint goes.",
-)
+@options.output_folder(help="Where the checkpoint goes.")
 @click.option(
     "--preset",
     type=click.Choice(["act", "small"]),

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robomind_assets.contract.defaults import DATABASE
-from robomind_assets.curation.editing import Folder, editing
+from robomind_assets.contract.tables import Quality
+from robomind_assets.contract.vectors import Array
+from robomind_assets.curation.editing import Folder, editing, warn
 from robomind_assets.errors import SettingError, name_some
 from robomind_assets.ingest.matching import digest_stored
 from robomind_assets.ingest.withdrawal import remove_episodes
-from robomind_assets.lake.episodes import read_episodes
+from robomind_assets.lake.episodes import Episode, read_episodes
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.keys import Keys, listed
 from robomind_assets.lake.table import Table
@@ -61,13 +63,25 @@ def _chosen(
     held = ledger.held()
     index = Keys((record.key, record.key) for record in held)
     named = {index.find(key) for key in keys}
-    task_of = {e.episode_index: e.task for e in read_episodes(group.latest("episode"), True)}
+    table = group.latest("episode")
+    task_of = {e.episode_index: e.task for e in read_episodes(table, with_deleted=True)}
     if unknown := sorted(set(tasks) - {task_of[record.index] for record in held}):
         raise SettingError(
             f"Nothing was dropped: the warehouse has no task {name_some(unknown)}. "
             "`robomind status` lists them."
         )
-    return [r for r in held if not r.drop and (r.key in named or task_of[r.index] in tasks)]
+    chosen = [r for r in held if not r.drop and (r.key in named or task_of[r.index] in tasks)]
+    _warn_of_emptied_splits(read_episodes(table), {record.index for record in chosen})
+    return chosen
+
+
+def _warn_of_emptied_splits(episodes: Sequence[Episode], going: Collection[int]) -> None:
+    usable = [e for e in episodes if e.success and e.quality_status == Quality.VALID]
+    emptied = {e.split for e in usable} - {e.split for e in usable if e.episode_index not in going}
+    if "train" in emptied:
+        warn("This leaves nothing to train on, so no version can follow and no space be freed.")
+    if "eval" in emptied:
+        warn("This leaves no eval episode. `robomind label --split eval` makes others.")
 
 
 def _summary(group: TableGroup, records: Sequence[EpisodeRecord], is_done: bool) -> Dropped:
@@ -76,7 +90,7 @@ def _summary(group: TableGroup, records: Sequence[EpisodeRecord], is_done: bool)
     return Dropped([record.key for record in records], len(row_ids), size, is_done)
 
 
-def _bytes_of(frames: Table, row_ids: np.ndarray) -> int:
+def _bytes_of(frames: Table, row_ids: Array) -> int:
     """Rows that share a file are taken to be of one size."""
     files = [*frames.blob_files(), *(file for block in frames.blocks for file in block.files)]
     edges = np.array([(file.first_row_id, file.stop_row_id) for file in files]).reshape(-1, 2)

@@ -9,9 +9,9 @@ from robomind_assets.curation.editing import Folder, warn
 from robomind_assets.errors import SettingError
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.keys import listed
-from robomind_assets.lake.publish.tags import automatic_number
+from robomind_assets.lake.publish.tags import automatic_number, is_published
 from robomind_assets.lake.version import full_tag, list_versions, open_version
-from robomind_assets.lake.write.expiry import Expiry, carry_out, plan_expiry
+from robomind_assets.lake.write.expiry import Expiry, carry_out, plan_expiry, refuse_if_incomplete
 from robomind_assets.lake.write.writer import Writer
 
 
@@ -63,6 +63,12 @@ def _plan(group: TableGroup, keep: int | None, tags: Collection[str]) -> tuple[l
             f"{newest_first[0]} is the newest version, and is never deleted. Publish another."
         )
     versions = newest_first[keep:] if keep else [tag for tag in newest_first if tag in named]
+    if versions:
+        refuse_if_incomplete(group, newest_first[0])
+    if newest_first and not is_published(group):
+        warn(
+            f"{newest_first[0]} keeps whatever was dropped since. Publish first, to free that too."
+        )
     on_tables = {tag for role in ROLES for tag in group.raw[role].tags()}
     ours = {t for t in on_tables if t in given or automatic_number(group, t)}
     # Those that a killed run applied, or deleted, only in part.

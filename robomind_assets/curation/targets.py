@@ -69,5 +69,5 @@ def _refuse(unknown: list[str]) -> None:
     if unknown:
         raise SettingError(
             f"Nothing was changed: the warehouse has no {name_some(unknown, 20)}. "
-            "Check the spelling, and that it was not deleted; a spreadsheet must keep keys as text."
+            "Check the spelling, and that it was not dropped; a spreadsheet must keep keys as text."
         )

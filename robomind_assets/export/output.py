@@ -67,7 +67,7 @@ class Output:
                 f"{self.folder} holds something else. Choose a new or empty folder."
             ) from None
         ours = json.loads(json.dumps(record))
-        if differing := [name for name in ours if ours[name] != theirs.get(name)]:
+        if differing := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]:
             trouble = f"another export, of {tag}: it differs in {', '.join(differing)}"
         elif changed := [name for name in sizes if sizes[name] != _size(self.folder / name)]:
             trouble = f"this export, but its folder {changed[0]} has changed since"

@@ -185,7 +185,8 @@ def _copies(set_aside: Iterable[SetAside | None]) -> dict[int, list[SourceFile]]
 
 
 def _changed(record: EpisodeRecord) -> SourceError:
+    fate = "was dropped" if record.drop else "is kept"
     return SourceError(
-        f"it changed after it was ingested as episode {record.key}, which is kept; "
+        f"it changed after it was ingested as episode {record.key}, which {fate}; "
         "to take the new content, give its source_key to --replace"
     )

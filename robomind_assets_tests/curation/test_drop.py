@@ -17,6 +17,7 @@ from robomind_assets_tests.support import (
     contents,
     copy_recording,
     episodes_by_key,
+    flip_bit,
     flip_image_byte,
     folder_state,
     frames_of,
@@ -99,6 +100,30 @@ def test_it_stays_out_until_replace_asks(tree, files, warehouse):
     numbers = {"index": 0, "episode_index": 0, "action": 0}
     assert [row | numbers for row in frames_of(warehouse, key)] == [r | numbers for r in frames]
     assert verify(warehouse, "--input", tree)["dropped"] == []
+
+
+def test_it_stays_out_when_the_ledger_is_rebuilt(tree, files, warehouse):
+    ingest(tree, warehouse)
+    drop_episodes(warehouse, [key_of(files[0])], yes=True)
+    shutil.rmtree(next(warehouse.rglob("ledger")))
+    move(files[0], tree / "other/success_episodes/train")
+    run = ingest(tree, warehouse)
+    assert (run.episode_count, run.rejected) == (len(files) - 1, [])
+
+
+def test_the_advice_for_a_repair_does_not_bring_it_back(published):
+    dropped, kept, *_ = episodes_by_key(published)
+    drop_episodes(published, [dropped], yes=True)
+    free_the_space(published)
+    flip_bit(max(published.glob("*/*frame/*/*.parquet"), key=lambda f: f.stat().st_size), 3000)
+    problems = str(verify(published, fails=True)["problems"])
+    assert kept in problems
+    assert dropped not in problems
+
+
+def test_it_warns_before_a_split_is_emptied(published, caplog):
+    drop_episodes(published, tasks=["1_appleblueplate"])
+    assert ("no eval episode" in caplog.text, "nothing to train" in caplog.text) == (True, False)
 
 
 def test_its_neighbours_keep_their_deletes_and_corrections_through_a_repair(tree, files, warehouse):

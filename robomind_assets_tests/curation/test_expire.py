@@ -125,6 +125,13 @@ def test_a_users_own_tag_and_branch_keep_their_files(aged):
     assert len(uploads(aged)) == 3 * 6
 
 
+def test_nothing_goes_while_the_newest_version_lacks_a_file(aged):
+    shutil.rmtree(aged / "robomind.db/agilex__frame/index")
+    with pytest.raises(WarehouseError, match=f"{V3}, lacks index-"):
+        expire_versions(aged, keep=1, yes=True)
+    verify(aged, "--tag", V1)
+
+
 def test_a_name_is_never_given_again(aged):
     publish(aged, statistics_version="named")
     expire_versions(aged, keep=1, yes=True)

@@ -22,6 +22,7 @@ from robomind_assets_tests.support import (
 )
 
 RUNS = 14
+pytestmark = pytest.mark.xdist_group("ageing")
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 """Checking a version's tables and images."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,8 +22,9 @@ from robomind_assets.lake.images import EpisodeImages
 from robomind_assets.lake.publish.invariants import Invariants, statistics_are_current
 from robomind_assets.lake.publish.statistics import compute_statistics
 from robomind_assets.lake.version import Version
-from robomind_assets.lake.write.adoption import adopt_episodes, beyond_repair
+from robomind_assets.lake.write.adoption import adopt_episodes, beyond_repair, read_ledger
 from robomind_assets.lake.write.ledger import Ledger
+from robomind_assets.lake.write.records import EpisodeRecord
 from robomind_assets.workers.pool import Workers
 
 _TOLERANCE = 1e-10
@@ -50,7 +51,7 @@ def verify(
         result.problems += _table_problems(version)
         by_content = _check_episodes(version, workers, decode, result)
         if root:
-            dropped = [record for record in Ledger(group).held() if record.drop]
+            dropped = [record for record in read_ledger(group).held() if record.drop]
             result.files_checked, result.not_held, result.dropped = check_sources(
                 version, workers, root, by_content, dropped
             )
@@ -81,11 +82,16 @@ def _damage(group: TableGroup, version: Version) -> Iterator[str]:
         found = find_frame_damage(version.robot, table, records) if is_frame else find_damage(table)
         for block, _, cause in found:
             owners = partly_in(block, records) if is_frame else []
-            keys = [r.key for r in owners if r.is_held] or [r.key for r in records if r.is_held]
+            keys = _keys_to_name(owners) or _keys_to_name(records)
             if role in ("stat", "info"):
                 yield f"{cause}; `robomind publish` makes a new version"
             else:
                 yield f"{cause}; repair it with `ingest --replace` and any of {name_some(keys)}"
+
+
+def _keys_to_name(records: Sequence[EpisodeRecord]) -> list[str]:
+    """To name a dropped episode would bring it back."""
+    return [record.key for record in records if record.is_held and not record.drop]
 
 
 def _table_problems(version: Version) -> Iterator[str]:

@@ -39,6 +39,7 @@ from robomind_assets.lake.table import Table
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.noticing import EVERYTHING
 from robomind_assets.lake.write.records import Entry, EpisodeRecord, RowRun
+from robomind_assets.lake.write.tombstones import read_tombstones
 
 _BROKEN = f"{NOT_FINITE} or {BROKEN_IMAGE}"
 
@@ -161,7 +162,7 @@ def _records(
     live = episode_row_ids(group.latest("episode"))
     newest_with_key = {episode.source_episode_key: episode.episode_index for episode in episodes}
 
-    records = {}
+    records, tombstones = {}, read_tombstones(group)
     for episode in episodes:
         index, key = episode.episode_index, episode.source_episode_key
         is_current = index in live or (index in rows and newest_with_key[key] == index)
@@ -178,6 +179,8 @@ def _records(
             vectors_digest=digests.get(index, ""),
             lineage=index,
         )
+        if index in tombstones:
+            record = replace(record, drop="begun", **tombstones[index])
         if record.state == "allocated" and index in rows:
             record = replace(record, state="stored")
         for old in (ledger.episodes[at] for at in record.replaces):

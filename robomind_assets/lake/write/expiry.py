@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from robomind_assets.contract.tables import ROLES
+from robomind_assets.errors import DamageError, name_some
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.history import remember_history
 from robomind_assets.lake.storage import avro, references
@@ -32,6 +33,18 @@ def plan_expiry(group: TableGroup, tags: Collection[str]) -> Expiry:
             left_over = set(json.loads(store.get(path)))
     files = (file for role in ROLES for file in _unneeded(group.raw[role], tags, left_over))
     return Expiry(list(tags), dict(files))
+
+
+def refuse_if_incomplete(group: TableGroup, tag: str) -> None:
+    """An earlier version may be the last that can be read."""
+    for table in group.raw.values():
+        folders = (f"{table.folder}/{name}" for name in references.FILE_FOLDERS)
+        there = {name for folder in folders for name in table.store.list(folder)}
+        if missing := sorted(references.needed_by(table, [table.tagged(tag)]) - there):
+            raise DamageError(
+                f"Nothing was deleted: the newest version, {tag}, lacks {name_some(missing, 2)}",
+                "Run `robomind verify`, which says how to repair it",
+            )
 
 
 def _unneeded(

@@ -101,12 +101,11 @@ class Ledger:
     def append(self, entry: Entry, intent: Intent | None = None) -> None:
         """Only a writer may. With an intent, `settle` follows the commit."""
         self.settle()
-        news = {name: value for name, value in vars(entry).items() if value}
-        self._write(news | {"intent": intent} if intent else news)
+        self._write(_news(entry) | ({"intent": intent} if intent else {}))
 
     def suppose(self, entry: Entry) -> None:
         """Take it in without writing it, as only a reader may."""
-        self._apply(json.loads(_encoded(entry)))
+        self._apply(json.loads(_encoded(_news(entry))))
 
     def settle(self) -> None:
         """Record whether the last commit that was tried has happened."""
@@ -213,6 +212,10 @@ class Ledger:
             self.format_1_shapes[index] = self.usual_shapes | _shapes(odd)
         self.examined |= body.get("examined", {})
         self.group_id = body.get("group_id", self.group_id)
+
+
+def _news(entry: Entry) -> dict[str, Any]:
+    return {name: value for name, value in vars(entry).items() if value}
 
 
 def _encoded(body: object) -> bytes:
