@@ -3,11 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.tables import Quality
-from robomind_assets.contract.vectors import Array
 from robomind_assets.curation.editing import Folder, editing, warn
 from robomind_assets.errors import SettingError, name_some
 from robomind_assets.ingest.matching import digest_stored
@@ -15,7 +12,7 @@ from robomind_assets.ingest.withdrawal import remove_episodes
 from robomind_assets.lake.episodes import Episode, read_episodes
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.keys import Keys, listed
-from robomind_assets.lake.table import Table
+from robomind_assets.lake.tally import Tally, tally_episodes
 from robomind_assets.lake.write.adoption import read_ledger
 from robomind_assets.lake.write.changes import Change
 from robomind_assets.lake.write.ledger import Ledger
@@ -85,17 +82,9 @@ def _warn_of_emptied_splits(episodes: Sequence[Episode], going: Collection[int])
 
 
 def _summary(group: TableGroup, records: Sequence[EpisodeRecord], is_done: bool) -> Dropped:
-    row_ids = np.concatenate([np.zeros(0, int), *(record.written_row_ids for record in records)])
-    size = _bytes_of(group.latest("frame"), np.sort(row_ids))
-    return Dropped([record.key for record in records], len(row_ids), size, is_done)
-
-
-def _bytes_of(frames: Table, row_ids: Array) -> int:
-    """Rows that share a file are taken to be of one size."""
-    files = [*frames.blob_files(), *(file for block in frames.blocks for file in block.files)]
-    edges = np.array([(file.first_row_id, file.stop_row_id) for file in files]).reshape(-1, 2)
-    counts = np.diff(np.searchsorted(row_ids, edges))[:, 0].tolist()
-    return sum(f.size * count // f.row_count for f, count in zip(files, counts, strict=True))
+    tallies = tally_episodes(group.latest("frame"))
+    total = Tally(*map(sum, zip(*(tallies.get(r.index, Tally()) for r in records), strict=True)))
+    return Dropped([record.key for record in records], total.frames, total.bytes, is_done)
 
 
 def _dropping(writer: Writer, records: Sequence[EpisodeRecord]) -> Iterator[Change]:

@@ -134,3 +134,7 @@ def episode_row_ids(episodes: Table, with_deleted: bool = False) -> dict[int, in
     """Episode index -> row id."""
     rows = episodes.read(["episode_index", ROW_ID], with_deleted)
     return dict(zip(rows[0].to_pylist(), rows[1].to_pylist(), strict=True))
+
+
+def keys_ever_in(episodes: Table) -> list[str]:
+    return episodes.read(["source_episode_key"], with_deleted=True)[0].to_pylist()

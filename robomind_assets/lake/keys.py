@@ -10,9 +10,15 @@ Item = TypeVar("Item")
 
 
 class Keys(Generic[Item]):
-    def __init__(self, items: Iterable[tuple[str, Item]], owner: str = "The warehouse") -> None:
+    def __init__(
+        self,
+        items: Iterable[tuple[str, Item]],
+        owner: str = "The warehouse",
+        ever: Iterable[str] = (),
+    ) -> None:
+        """`ever` may have keys that are gone. Such a key is not taken for the start of another."""
         self._items, self._owner = {key: item for key, item in items if key}, owner
-        self._sorted = sorted(self._items)
+        self._sorted, self._gone = sorted(self._items), set(ever) - self._items.keys()
 
     def matching(self, text: str) -> list[str]:
         """A whole key matches only itself, even if others start with it."""
@@ -22,6 +28,11 @@ class Keys(Generic[Item]):
         return self._sorted[first:stop]
 
     def find(self, text: str) -> Item:
+        if text in self._gone:
+            raise SettingError(
+                f"{self._owner} no longer has the episode {text}, which was dropped or deleted. "
+                "`robomind ingest --replace` with its key brings it back."
+            )
         if len(keys := self.matching(text)) == 1:
             return self._items[keys[0]]
         raise SettingError(

@@ -15,7 +15,7 @@ from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import MEMBERS, Role
 from robomind_assets.errors import DamageError, WarehouseError, name_some
-from robomind_assets.lake.episodes import Episode, read_episodes
+from robomind_assets.lake.episodes import Episode, keys_ever_in, read_episodes
 from robomind_assets.lake.frames import scan_frames
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.keys import Keys
@@ -49,7 +49,8 @@ class Version:
 
     @cached_property
     def _keys(self) -> Keys[Episode]:
-        return Keys(((episode.source_episode_key, episode) for episode in self.episodes), self.tag)
+        episodes = ((episode.source_episode_key, episode) for episode in self.episodes)
+        return Keys(episodes, self.tag, keys_ever_in(self.tables["episode"]))
 
     def episode(self, key: str) -> Episode:
         """By its key, or the start of that."""

@@ -12,7 +12,7 @@ from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import ACTION, ROLES, Role
 from robomind_assets.contract.vectors import canonical_action, from_matrix, to_vectors
 from robomind_assets.errors import SettingError, printable
-from robomind_assets.lake.episodes import EPISODE_COLUMNS, Episode, parse_episodes
+from robomind_assets.lake.episodes import EPISODE_COLUMNS, Episode, keys_ever_in, parse_episodes
 from robomind_assets.lake.frames import frames_by_episode, scan_frames
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.keys import Keys
@@ -42,7 +42,7 @@ class View:
                 table.read_block(block, ["source_episode_key"])[0].to_pylist()
             )
         )
-        block, at = Keys(places, self.tag or "The warehouse").find(key)
+        block, at = Keys(places, self.tag or "The warehouse", keys_ever_in(table)).find(key)
         return next(parse_episodes(table.read_block(block, EPISODE_COLUMNS).slice(at, 1)))
 
     def scan_frames(self, columns: Sequence[str]) -> Iterator[pa.Table]:

@@ -9,8 +9,10 @@ from pypaimon.benchmark.act import robomind_agilex as reference
 from pypaimon_rust.datafusion import SQLContext
 
 from robomind_assets import drop_episodes, expire_versions
+from robomind_assets.analysis import load_episode
 from robomind_assets.errors import SettingError
 from robomind_assets.sample.tree import write_sample
+from robomind_assets.training import ActDataset
 from robomind_assets_tests.support import (
     TRAIN,
     V1,
@@ -119,6 +121,18 @@ def test_the_advice_for_a_repair_does_not_bring_it_back(published):
     problems = str(verify(published, fails=True)["problems"])
     assert kept in problems
     assert dropped not in problems
+
+
+def test_its_key_is_not_taken_for_the_start_of_another(tree, warehouse):
+    for key in ("e1", "e10"):
+        recording(tree / TRAIN / key)
+    ingest(tree, warehouse)
+    drop_episodes(warehouse, ["e1"], yes=True)
+    assert drop_episodes(warehouse, ["e1"], yes=True).episodes == []
+    publish(warehouse)
+    for read in (load_episode, lambda folder, key: ActDataset(folder, episodes=[key])):
+        with pytest.raises(SettingError, match="e1, which was dropped"):
+            read(warehouse, "e1")
 
 
 def test_it_warns_before_a_split_is_emptied(published, caplog):
