@@ -1,6 +1,6 @@
 """The robots that we know."""
 
-from robomind_assets.contract.robot import Camera, Robot, Vector
+from robomind_assets.contract.robot import Arm, Camera, Robot, Vector
 
 _SIDES = ("left", "right")
 _VIEWS = {"front": "front", "wrist_left": "left_wrist", "wrist_right": "right_wrist"}
@@ -35,4 +35,13 @@ AGILEX = Robot(
     # OpenCV encoded these from RGB arrays while assuming BGR.
     stored_color_order="bgr",
     default_tag_prefix="robomind-agilex-joint-position@",
+    arms=tuple(
+        Arm(
+            f"{side} arm",
+            f"action_joint_position_{side}",
+            f"state_joint_position_{side}",
+            tuple(range(6)),
+        )
+        for side in _SIDES
+    ),
 )

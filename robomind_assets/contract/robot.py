@@ -25,6 +25,17 @@ class Camera:
 
 
 @dataclass(frozen=True)
+class Arm:
+    """The two columns that should move together, and the arm's components in both."""
+
+    name: str
+    master: str
+    puppet: str
+    joints: tuple[int, ...]
+    """Without its gripper."""
+
+
+@dataclass(frozen=True)
 class Robot:
     name: str
     """Also its table group's."""
@@ -46,6 +57,7 @@ class Robot:
     default_tag_prefix: str
     fps: int = 30
     """As documented. The files have no clock."""
+    arms: tuple[Arm, ...] = ()
 
     @property
     def vector_columns(self) -> tuple[str, ...]:
@@ -88,4 +100,7 @@ class Robot:
         }
         typed["vectors"] = tuple(Vector(**vector) for vector in fields["vectors"])
         typed["cameras"] = tuple(Camera(**camera) for camera in fields["cameras"])
+        typed["arms"] = tuple(
+            Arm(**arm | {"joints": tuple(arm["joints"])}) for arm in fields.get("arms", ())
+        )
         return cls(**typed)

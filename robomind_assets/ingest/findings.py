@@ -10,14 +10,14 @@ from robomind_assets.lake.edits import Found
 from robomind_assets.source.discovery import SourceFile
 from robomind_assets.source.instructions import Instructions
 
-NOTHING_FOUND = Found("", "", None, UNASSIGNED, None, None, None, False, {}, {}, None)
+NOTHING_FOUND = Found("", "", None, UNASSIGNED, None, None, None, (), {}, {}, None, None, ())
 
 
 def with_content(found: Found, inspection: Inspection) -> Found:
     return replace(
         found,
         own_instruction=inspection.instruction,
-        is_stuck=inspection.is_stuck,
+        still_arms=inspection.still_arms,
         shapes=inspection.shapes,
         array_shapes=inspection.array_shapes,
         flags=inspection.flags,

@@ -11,20 +11,18 @@ from robomind_assets.contract.vectors import Array, Vectors, digest_vectors, fin
 from robomind_assets.errors import SourceError
 from robomind_assets.lake.edits import Span
 from robomind_assets.lake.soundness import broken_frames
+from robomind_assets.lake.stillness import Freezes, still_arms
 from robomind_assets.lake.storage.blobs import write_blob_file
 from robomind_assets.lake.storage.uploads import Destination, NewFile
 from robomind_assets.source.discovery import SourceFile
 from robomind_assets.source.recording import Recording, open_recording
-
-# The threshold of RoboMIND's own checker.
-_STUCK_RANGE = 1e-3
 
 
 @dataclass(frozen=True)
 class Inspection:
     frame_count: int
     vectors_digest: str
-    is_stuck: bool
+    still_arms: tuple[str, ...]
     shapes: Shapes
     array_shapes: dict[str, Shape]
     instruction: str | None
@@ -41,7 +39,7 @@ def inspect_file(robot: Robot, file: SourceFile) -> Inspection:
         return Inspection(
             frame_count=recording.frame_count,
             vectors_digest=digest_vectors(robot, vectors),
-            is_stuck=_is_stuck(robot, vectors),
+            still_arms=still_arms(robot, vectors),
             shapes={camera.column: recording.image_shape(camera) for camera in robot.cameras},
             array_shapes={column: shape for column, shape in arrays.items() if shape},
             instruction=recording.instruction(),
@@ -49,15 +47,6 @@ def inspect_file(robot: Robot, file: SourceFile) -> Inspection:
             flags=recording.flags(),
             extras=recording.extras(),
         )
-
-
-def _is_stuck(robot: Robot, vectors: Vectors) -> bool:
-    for columns in (robot.state_columns, robot.action_columns):
-        joints = np.hstack([vectors[column] for column in columns])
-        joints = joints[finite_frames({"joints": joints})]
-        if len(joints) and np.ptp(joints, axis=0).max() < _STUCK_RANGE:
-            return True
-    return False
 
 
 def read_vectors(robot: Robot, file: SourceFile) -> Vectors:
@@ -83,11 +72,13 @@ class Copied:
     broken: list[Span]
     blobs: list[NewFile]
     images_digest: str
+    frozen_cameras: tuple[str, ...]
 
 
 def copy_frames(robot: Robot, destination: Destination, order: CopyOrder) -> Copied:
     """Write an episode's blob files, checking each image on its way through."""
     digest, blobs = ImageDigest(), []
+    freezes = {camera: Freezes(robot.fps) for camera in robot.rgb_cameras}
     with destination.store.uploading() as upload, open_recording(robot, order.file) as recording:
         vectors = recording.vectors()
         if digest_vectors(robot, vectors) != order.vectors_digest:
@@ -95,11 +86,14 @@ def copy_frames(robot: Robot, destination: Destination, order: CopyOrder) -> Cop
         is_whole = np.ones(recording.frame_count, bool)
         for camera in robot.cameras:
             images = _checking(recording, camera, order.shapes.get(camera.column), is_whole)
+            if camera in freezes:
+                images = freezes[camera].passing(images)
             blobs.append(
                 write_blob_file(upload, destination, camera.column, digest.passing(images))
             )
     broken = broken_frames(finite_frames(vectors), is_whole)
-    return Copied(vectors, broken, blobs, digest.hexdigest())
+    frozen = tuple(filter(None, (seen.reason(camera.name) for camera, seen in freezes.items())))
+    return Copied(vectors, broken, blobs, digest.hexdigest(), frozen)
 
 
 def _checking(

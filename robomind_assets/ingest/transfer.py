@@ -90,6 +90,11 @@ def _append(
     entry = Entry(
         stored,
         cleared_paths=[r.path for r in records if r.path in writer.ledger.set_aside],
+        found={
+            record.index: replace(found, frozen_cameras=copy.frozen_cameras)
+            for record, copy in chunk
+            if (found := writer.ledger.found[record.index]).frozen_cameras != copy.frozen_cameras
+        },
         broken={record.index: copy.broken for record, copy in chunk if copy.broken},
         shown_flags={index: spans for index, spans in flags.items() if spans},
     )

@@ -16,7 +16,6 @@ Values = Mapping[str, Any]
 
 COLUMNS = ("split", "success", "instruction", "quality_status")
 EDITABLE = (*COLUMNS, "task", "quality_reason")
-STUCK = "both arms are stuck for the whole episode"
 
 
 class Span(NamedTuple):
@@ -40,12 +39,14 @@ class Found:
     success: bool | None
     own_instruction: str | None
     sheet_instruction: str | None
-    is_stuck: bool
+    still_arms: Sequence[str]
     shapes: Shapes
     array_shapes: Mapping[str, Shape]
     flags: Mapping[str, bool | None] | None
     steps: Sequence[Values] | None = None
     """As the metadata has them. None until an annotation gives it some."""
+    frozen_cameras: Sequence[str] | None = None
+    """Reasons, as are `still_arms`. None if its frames were stored without a look for either."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ def episode_values(found: Found, edits: Edits, usual_shapes: Shapes) -> dict[str
 
 
 def _doubts(found: Found, usual_shapes: Shapes) -> list[str]:
-    doubts = [STUCK] if found.is_stuck else []
+    doubts = [*found.still_arms, *(found.frozen_cameras or ())]
     for column, shape in found.shapes.items():
         usual = usual_shapes.get(column)
         if shape is None:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -14,7 +14,7 @@ from robomind_assets.contract.images import digest_images
 from robomind_assets.contract.robot import Camera, Robot
 from robomind_assets.contract.tables import ROW_ID
 from robomind_assets.contract.vectors import Array
-from robomind_assets.errors import ImageError, MachineError
+from robomind_assets.errors import ImageError, MachineError, RobomindError
 from robomind_assets.lake.storage import blobs
 from robomind_assets.lake.storage.manifests import DataFile
 from robomind_assets.lake.storage.store import Store
@@ -84,15 +84,25 @@ class ImageStore:
         for _, base, file in sorted(covering):
             try:
                 value = self._read_from(file, base, row_id - file.first_row_id)
-            except FileNotFoundError as error:
-                raise ImageError(f"{file.path} is missing") from error
             except OSError as error:
-                raise MachineError(
-                    f"{error.filename or file.path} cannot be read ({error.strerror})"
-                ) from error
+                raise _unreadable(file, error) from error
             if value != blobs.UNCHANGED:
                 return value
         return blobs.UNCHANGED
+
+    def sizes(self, column: str, row_ids: Sequence[int]) -> list[int]:
+        """Of the rows' records, from the files' indexes alone. 0 for a null."""
+        wanted, found = np.array(row_ids), np.zeros(len(row_ids), np.int64)
+        files = (f for f in self.files_within(min(row_ids), max(row_ids)) if f.columns == (column,))
+        for file in sorted(files, key=lambda file: file.sequence):
+            try:
+                lengths = blobs.read_lengths(self.store, file.path, file.size, file.row_count)
+            except OSError as error:
+                raise _unreadable(file, error) from error
+            at = np.flatnonzero((wanted >= file.first_row_id) & (wanted < file.stop_row_id))
+            given = lengths[wanted[at] - file.first_row_id]
+            found[at] = np.where(given == blobs.UNCHANGED, found[at], np.maximum(given, 0))
+        return found.tolist()
 
     def _read_from(self, file: DataFile, base: int, row: int) -> bytes | int:
         offsets, last = self._offsets, base + file.row_count
@@ -115,6 +125,12 @@ class ImageStore:
                 start = max(0, bisect_right(layer.first_row_ids, first_row_id) - 1)
                 stop = bisect_right(layer.first_row_ids, last_row_id)
                 yield from (f for f, _ in layer.files[start:stop] if f.stop_row_id > first_row_id)
+
+
+def _unreadable(file: DataFile, error: OSError) -> RobomindError:
+    if isinstance(error, FileNotFoundError):
+        return ImageError(f"{file.path} is missing")
+    return MachineError(f"{error.filename or file.path} cannot be read ({error.strerror})")
 
 
 @dataclass(frozen=True)

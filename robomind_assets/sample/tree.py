@@ -75,11 +75,19 @@ def _write_episode(
             (AGILEX.depth_cameras, scene.depth, hold * _DEPTH_HOLD),
         ):
             for view, camera in enumerate(cameras):
-                drawn = [np.frombuffer(draw(f, view), np.uint8) for f in range(0, frames, every)]
+                drawn = [draw(f, view) for f in range(0, frames, every)]
                 values = np.empty(frames, h5py.vlen_dtype(np.uint8))
                 for frame in range(frames):
-                    values[frame] = drawn[frame // every]
+                    image = drawn[frame // every]
+                    if frame % every and not camera.is_depth:
+                        image = _numbered(image, frame)
+                    values[frame] = np.frombuffer(image, np.uint8)
                 file.create_dataset(camera.dataset, data=values)
+
+
+def _numbered(jpeg: bytes, frame: int) -> bytes:
+    """With a comment before its end, since equal bytes would be a frozen camera."""
+    return jpeg[:-2] + b"\xff\xfe\x00\x08%06d" % frame + jpeg[-2:]
 
 
 def _signals(rng: np.random.Generator, positions: Array) -> dict[str, Array]:

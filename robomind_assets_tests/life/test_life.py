@@ -91,7 +91,8 @@ class Life(RuleBasedStateMachine):
         if fault == "image":
             support.put_value(path, FRONT.dataset, 1, b"cut off")
         for side in ("left", "right") if fault == "stuck" else ():
-            support.put_value(path, f"puppet/joint_position_{side}", slice(None), 0)
+            for arm in ("master", "puppet"):
+                support.put_value(path, f"{arm}/joint_position_{side}", slice(None), seed)
         self.files[key] = {folder}
 
     def live(self):

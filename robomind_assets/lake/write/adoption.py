@@ -211,7 +211,7 @@ def _found(episode: Episode, shapes: Shapes) -> Found:
         # Which of the two it was is known once the file has been read again.
         own_instruction=episode.instruction,
         sheet_instruction=episode.instruction,
-        is_stuck=edits.STUCK in (metadata.get("quality_reason") or ""),
+        still_arms=(),
         shapes={**shapes, **arrays},
         array_shapes=arrays,
         flags=metadata.get("hdf5"),

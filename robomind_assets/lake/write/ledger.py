@@ -23,6 +23,7 @@ from robomind_assets.contract.tables import Role
 from robomind_assets.errors import DamageError, WarehouseError
 from robomind_assets.lake.edits import Edits, Found, Span, Values
 from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.stillness import STUCK
 from robomind_assets.lake.storage.damage import decoding
 from robomind_assets.lake.write import format_1
 from robomind_assets.lake.write.records import Entry, EpisodeRecord, RowRun, SetAside
@@ -238,6 +239,10 @@ def _record(item: dict[str, Any]) -> EpisodeRecord:
 
 def _found(item: dict[str, Any]) -> Found:
     typed: dict[str, Any] = {name: _shapes(item[name]) for name in ("shapes", "array_shapes")}
+    if "is_stuck" in item:  # Format 2.
+        item["still_arms"] = [STUCK] if item.pop("is_stuck") else []
+    for name in ("still_arms", "frozen_cameras"):
+        typed[name] = tuple(item[name]) if item.get(name) is not None else None
     return Found(**item | typed)
 
 

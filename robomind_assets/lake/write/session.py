@@ -12,6 +12,7 @@ from robomind_assets.lake.write.changes import Change
 from robomind_assets.lake.write.labels import Label, labelling
 from robomind_assets.lake.write.overview import keep_overview
 from robomind_assets.lake.write.purging import purge_dropped
+from robomind_assets.lake.write.rechecking import recheck
 from robomind_assets.lake.write.showing import notice, show
 from robomind_assets.lake.write.vector_files import retire_vector_files
 from robomind_assets.lake.write.writer import Writer
@@ -33,6 +34,7 @@ def open_writer(group: TableGroup, owner: str, warn: Callable[[str], None]) -> I
 
 def catch_up(writer: Writer) -> Iterator[Change]:
     yield adopt_episodes(writer.group, writer.ledger)
+    yield recheck(writer.group, writer.ledger)
     yield from _finish_format_1_labels(writer)
     yield from show(writer)
     yield from retire_vector_files(writer.group)
