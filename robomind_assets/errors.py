@@ -25,6 +25,14 @@ class SourceError(RobomindError):
     """A source file cannot be ingested, for what is in it."""
 
 
+class ArchiveError(SourceError):
+    """An archive cannot be read to its end."""
+
+
+class DamagedArchiveError(ArchiveError):
+    """What was read of it may be wrong too."""
+
+
 class MachineError(RobomindError):
     """A file could not be worked on, through no known fault of its content. Retrying may do."""
 

@@ -53,8 +53,8 @@ def verify(
 ) -> None:
     """Check a version's invariants, statistics and checksums.
 
-    With --input it exits 0 only if the version holds all of every HDF5 file there
-    that you have not dropped, and there is no archive.
+    With --input it exits 0 only if the version holds all of every HDF5 file there,
+    loose or in an archive, that you have not dropped.
     """
     from robomind_assets.ingest.verify import version as checks
     from robomind_assets.lake.group import TableGroup

@@ -8,6 +8,8 @@ _SPLITS = {"train": "train", "val": "eval", "eval": "eval", "test": "test"}
 _OUTCOMES = {"success_episodes": True, "failed_episodes": False}
 _FAILURES = "failure_data"
 UNASSIGNED = "unassigned"
+MEMBER_MARK = "//"
+"""Between an archive's path and a member's name. No resolved path has it, but after a scheme."""
 OUTCOME_NAMES = {True: "success", False: "failure", None: "unknown"}
 # Train comes first, since what was once trained on can never again serve to evaluate.
 _SPLIT_ORDER = ("train", "eval", "test", UNASSIGNED)
@@ -77,6 +79,15 @@ def _folders_upward(path: PurePath) -> list[str]:
 def _outcome_folder(folders: Sequence[str]) -> int | None:
     markers = (*_OUTCOMES, _FAILURES)
     return next((at for at, name in enumerate(folders) if name.lower() in markers), None)
+
+
+def archive_of(path: str) -> str | None:
+    archive = path.rpartition(MEMBER_MARK)[0]
+    return archive if archive and not archive.endswith(":") else None
+
+
+def member_name(path: str) -> str:
+    return path.rpartition(MEMBER_MARK)[2]
 
 
 def as_text(name: str) -> str:

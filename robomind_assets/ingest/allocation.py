@@ -8,7 +8,7 @@ from robomind_assets.lake.edits import Values
 from robomind_assets.lake.episodes import EMBEDDING, row_with
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.records import EpisodeRecord
-from robomind_assets.source.discovery import SourceFile
+from robomind_assets.source.files import SourceFile
 
 
 class Allocator:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from robomind_assets.errors import CrashError, MachineError, RobomindError, SourceError
 from robomind_assets.lake.write.records import SetAside
-from robomind_assets.source.discovery import SourceFile
+from robomind_assets.source.files import SourceFile
 
 
 def blame(

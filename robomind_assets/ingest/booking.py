@@ -19,7 +19,7 @@ from robomind_assets.ingest.decisions import (
     Sighting,
     Source,
 )
-from robomind_assets.ingest.status import FileStatus, duplicate, is_gone, rejection, source_of
+from robomind_assets.ingest.status import FileStatus, duplicate, rejection, source_of
 from robomind_assets.ingest.tasks import Inspection
 from robomind_assets.lake import edits
 from robomind_assets.lake.edits import Found
@@ -29,7 +29,7 @@ from robomind_assets.lake.write.changes import Append, Change
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.records import Entry, EpisodeRecord, SetAside
 from robomind_assets.lake.write.showing import setting
-from robomind_assets.source.discovery import SourceFile
+from robomind_assets.source.files import SourceFile, is_gone
 from robomind_assets.source.instructions import Instructions
 
 
@@ -158,6 +158,8 @@ class Booking:
                 one = findings.with_paths(one, files)
             if index in self._inspections:
                 one = findings.with_content(one, self._inspections[index])
+                if not files[0].archive:  # A loose file vouches for it.
+                    one = replace(one, is_suspect=False)
             found[index] = one
         return found
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from robomind_assets.contract.paths import UNASSIGNED, as_text, merge_facts
 from robomind_assets.ingest.tasks import Inspection
 from robomind_assets.lake.edits import Found
-from robomind_assets.source.discovery import SourceFile
+from robomind_assets.source.files import SourceFile
 from robomind_assets.source.instructions import Instructions
 
 NOTHING_FOUND = Found("", "", None, UNASSIGNED, None, None, None, (), {}, {}, None, None, ())

@@ -8,13 +8,10 @@ from pathlib import Path
 from robomind_assets.contract.stamp import Stamp
 from robomind_assets.errors import RobomindError, SettingError, name_some
 from robomind_assets.ingest import repair
-from robomind_assets.ingest.blame import blame
-from robomind_assets.ingest.booking import Booking
-from robomind_assets.ingest.decisions import Content, Sighting, decide
-from robomind_assets.ingest.matching import describe_held, digest_lookalikes
-from robomind_assets.ingest.replacement import retire
+from robomind_assets.ingest.admission import Batch, enter
 from robomind_assets.ingest.status import FileStatus, survey
-from robomind_assets.ingest.tasks import inspect_file
+from robomind_assets.ingest.tasks import Inspection, inspect_file
+from robomind_assets.ingest.unpacking import Unpacking
 from robomind_assets.ingest.withdrawal import awaiting_frames, withdraw
 from robomind_assets.lake.episodes import episode_row_ids
 from robomind_assets.lake.group import TableGroup
@@ -23,9 +20,9 @@ from robomind_assets.lake.write.changes import Change
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.showing import show
 from robomind_assets.lake.write.writer import Writer
-from robomind_assets.source.discovery import SourceFile
+from robomind_assets.source.files import SourceFile
 from robomind_assets.source.instructions import Instructions
-from robomind_assets.workers.pool import Result, Workers
+from robomind_assets.workers.pool import Workers
 
 
 @dataclass(frozen=True)
@@ -43,64 +40,41 @@ def admit(writer: Writer, workers: Workers, delivery: Delivery) -> Iterator[Chan
     group, ledger = writer.group, writer.ledger
     if delivery.replace:
         yield from repair.repair_episode_table(writer)
-    # A dead run's episode whose file has since changed or moved is taken up afresh.
+    # A dead run's episode whose file has since changed or moved, or is packed, is taken up afresh.
     awaiting = awaiting_frames(group.latest("episode"), ledger)
     overtaken = [r for r in awaiting if not r.stamp.same_content(Stamp.of(r.path))]
     yield from withdraw(writer, overtaken)
 
     statuses = survey(delivery.files, ledger)
     named_files, named = _named(statuses, delivery.replace, ledger, group)
-    opened = [s for s in statuses if s.status == "new" or s.file in named_files]
-    files = [status.file for status in opened]
-    if files:
-        workers.warm_up(inspect_file.__module__)
-        writer.warm_up()
-    read = zip(
-        files, workers.map(partial(inspect_file, group.robot), files, "Checking"), strict=True
-    )
-    inspections, errors = _apart(read)
-    arrays = {file: inspection.vectors_digest for file, inspection in inspections.items()}
+    opened = [s.file for s in statuses if s.status == "new" or s.file in named_files]
+    read = _inspect(writer, workers, [file for file in opened if file.is_loose])
     if delivery.replace:
+        arrays = {f: one.vectors_digest for f, one in Batch(statuses, read).inspections.items()}
         yield from repair.repair_frame_table(writer, workers, arrays)
 
-    held = ledger.held()
-    digests = digest_lookalikes(group, workers, arrays, held)
-    images, unreadable = _apart((file, digests[file]) for file in files if file in digests)
-    errors = blame(errors | unreadable, len(files), ledger.set_aside)
-    sightings = {
-        s: Sighting(
-            Content(arrays[s.file], images.get(s.file)),
-            s.file.facts,
-            s.own.index if s.own else None,
-        )
-        for s in opened
-        if s.file not in errors
-    }
-    alike, owners = set(arrays.values()), {status.own.index for status in opened if status.own}
-    concerned = [r for r in held if r.vectors_digest in alike or r.index in owners]
-    if absent := named - {record.index for record in concerned}:
+    # Archives come first: their members cannot wait, and loose files can be compared with them.
+    unpacking, position = Unpacking(writer, named, delivery.instructions), ledger.position
+    yield from unpacking.changes(workers, statuses, named_files)
+    if ledger.position != position:
+        statuses = survey(delivery.files, ledger)
+    # What is packed and still new has been tried, and the ledger says why it failed.
+    statuses = [s for s in statuses if s.status != "new" or s.file.is_loose]
+    batch = Batch(statuses, read, named)
+    if absent := named - batch.concerned(writer) - unpacking.concerned:
         raise _cannot_replace([ledger.episodes[index].key for index in absent])
-    decisions = decide(
-        [*sightings.values()], describe_held(group, workers, concerned, named, digests)
-    )
-
-    booking = Booking(ledger, statuses, errors)
-    booking.enter(sightings, decisions.outcomes, inspections)
-    yield from booking.changes(group, delivery.instructions)
-    yield from retire(writer, [ledger.episodes[index] for index in decisions.retired])
+    yield from enter(writer, workers, batch, delivery.instructions)
     yield from show(writer)
 
 
-def _apart(
-    results: Iterable[tuple[SourceFile, Result | RobomindError]],
-) -> tuple[dict[SourceFile, Result], dict[SourceFile, RobomindError]]:
-    good, bad = {}, {}
-    for file, result in results:
-        if isinstance(result, RobomindError):
-            bad[file] = result
-        else:
-            good[file] = result
-    return good, bad
+def _inspect(
+    writer: Writer, workers: Workers, files: list[SourceFile]
+) -> dict[SourceFile, Inspection | RobomindError]:
+    if files:
+        workers.warm_up(inspect_file.__module__)
+        writer.warm_up()
+    results = workers.map(partial(inspect_file, writer.group.robot), files, "Checking")
+    return dict(zip(files, results, strict=True))
 
 
 def _named(

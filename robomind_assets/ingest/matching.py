@@ -8,13 +8,14 @@ from robomind_assets.contract.tables import ROW_ID
 from robomind_assets.errors import MachineError, RobomindError
 from robomind_assets.ingest import tasks
 from robomind_assets.ingest.decisions import Content, Held
-from robomind_assets.ingest.status import is_gone, source_of
+from robomind_assets.ingest.status import source_of
 from robomind_assets.lake.episodes import episode_row_ids
 from robomind_assets.lake.frames import frames_by_episode
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.images import EpisodeImages, ImageStore
+from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.records import EpisodeRecord
-from robomind_assets.source.discovery import SourceFile
+from robomind_assets.source.files import SourceFile, is_gone
 from robomind_assets.workers.pool import Workers
 
 
@@ -23,6 +24,7 @@ def digest_lookalikes(
     workers: Workers,
     arrays: Mapping[SourceFile, str],
     held: Collection[EpisodeRecord],
+    known: Mapping[SourceFile, str],
 ) -> dict[SourceFile, str | RobomindError]:
     """Image digests of the files whose `arrays` digest is also another file's or an episode's."""
     counts = Counter(arrays.values())
@@ -31,8 +33,9 @@ def digest_lookalikes(
     awaited = [source_of(record) for record in lookalikes if record.state == "allocated"]
     files = [*(file for file, digest in arrays.items() if counts[digest] > 1), *awaited]
     digest = partial(tasks.digest_file_images, group.robot)
-    digests = workers.map(digest, files, "Comparing", [file.stamp.size for file in files])
-    found = dict(zip(files, digests, strict=True))
+    unknown = [file for file in files if file not in known]
+    digests = workers.map(digest, unknown, "Comparing", [file.stamp.size for file in unknown])
+    found = {**known, **dict(zip(unknown, digests, strict=True))}
     # Its images were never stored and its file has gone, so its arrays have to decide.
     for record in (r for r in lookalikes if r.drop and r.state == "allocated"):
         if isinstance(found[source := source_of(record)], RobomindError):
@@ -42,6 +45,7 @@ def digest_lookalikes(
 
 def describe_held(
     group: TableGroup,
+    ledger: Ledger,
     workers: Workers,
     records: Collection[EpisodeRecord],
     named: Collection[int],
@@ -63,7 +67,7 @@ def describe_held(
             Content(
                 record.vectors_digest, record.images_digest or (str(read) if is_read else None)
             ),
-            is_source_gone=is_gone(record.path),
+            is_source_gone=is_gone(record.path) or ledger.found[record.index].is_suspect,
             is_named=record.index in named,
             is_lacking=record.index not in live or not isinstance(stored.get(record.index), str),
         )

@@ -24,6 +24,7 @@ from robomind_assets.contract.vectors import (
 from robomind_assets.errors import DamageError, RobomindError, WarehouseError, name_some
 from robomind_assets.ingest.allocation import episode_row
 from robomind_assets.ingest.damage import find_damage, find_frame_damage, is_intact, partly_in
+from robomind_assets.ingest.reading import read_files
 from robomind_assets.ingest.status import source_of
 from robomind_assets.ingest.tasks import read_vectors
 from robomind_assets.ingest.transfer import identity_columns
@@ -34,7 +35,7 @@ from robomind_assets.lake.table import Block, Table
 from robomind_assets.lake.write.changes import Change, Rewrite
 from robomind_assets.lake.write.records import Entry, EpisodeRecord
 from robomind_assets.lake.write.writer import Writer
-from robomind_assets.source.discovery import SourceFile
+from robomind_assets.source.files import SourceFile
 from robomind_assets.workers.pool import Workers
 
 _DERIVED = (ACTION, *edits.COLUMNS)
@@ -81,7 +82,7 @@ def repair_frame_table(
         needy = [r for r in records if r.is_held and r.index in live and doubtful]
         needy = [record for record in needy if not is_intact(robot, vectors, block, record)]
         sources = [files[record.vectors_digest] for record in needy]
-        read = workers.map(partial(read_vectors, robot), sources, "Repairing")
+        read = read_files(workers, partial(read_vectors, robot), sources, "Repairing")
         lacking = []
         for record, source in zip(needy, read, strict=True):
             if (

@@ -1,15 +1,17 @@
 """Where each source file stands, told from the ledger without opening the file."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Literal
 
-from robomind_assets.contract.paths import read_path
+from robomind_assets.contract.paths import archive_of, member_name, read_path
+from robomind_assets.contract.stamp import Stamp
 from robomind_assets.errors import MachineError
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.records import EpisodeRecord, SetAside
-from robomind_assets.source.discovery import SourceFile
+from robomind_assets.source.files import SourceFile, is_gone
 
 Status = Literal["new", "allocated", "stored", "rejected", "duplicate"]
 
@@ -25,22 +27,37 @@ class FileStatus:
 
 
 def survey(files: Iterable[SourceFile], ledger: Ledger) -> list[FileStatus]:
+    """An archive is followed by those of its members that the ledger knows."""
     held = ledger.held()
     by_path = {record.path: record for record in held}
     by_source_key = {record.source_key: record for record in held}
-    return [
-        _status(f, by_path.get(f.path) or _if_moved(by_source_key.get(f.source_key), f), ledger)
-        for f in files
-    ]
+    stamps: dict[str | None, dict[str, Stamp]] = defaultdict(dict)
+    for known in (held, ledger.set_aside.values()):
+        for one in known:
+            stamps[archive_of(one.path)][member_name(one.path)] = one.stamp
+
+    def status_of(file: SourceFile) -> FileStatus:
+        own = by_path.get(file.path) or _if_moved(by_source_key.get(file.source_key), file)
+        return _status(file, own, ledger)
+
+    statuses: list[FileStatus] = []
+    for file in files:
+        if file.is_archive:
+            members = [status_of(file.member(*pair)) for pair in sorted(stamps[file.path].items())]
+            statuses += _archive_status(file, members, ledger), *members
+        else:
+            statuses.append(status_of(file))
+    return statuses
 
 
-def is_gone(path: str) -> bool:
-    """What is merely out of reach is not."""
-    try:
-        Path(path).lstat()
-    except OSError as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError)
-    return False
+def _archive_status(archive: SourceFile, members: list[FileStatus], ledger: Ledger) -> FileStatus:
+    read = ledger.archives.get(archive.path)
+    if not (read and read.stamp.same_content(archive.stamp)):
+        return FileStatus(archive, "new")
+    if any(member.status == "new" for member in members):
+        return FileStatus(archive, "new")
+    is_sound = archive.path not in ledger.set_aside
+    return FileStatus(archive, "stored") if is_sound else _status(archive, None, ledger)
 
 
 def _if_moved(record: EpisodeRecord | None, file: SourceFile) -> EpisodeRecord | None:
@@ -72,9 +89,10 @@ def _still_holds(known: SetAside, file: SourceFile, ledger: Ledger) -> bool:
 
 def duplicate(file: SourceFile, of: EpisodeRecord) -> SetAside:
     reason = f"it is the same recording as episode {of.key}, ingested from {of.source_key}"
-    return SetAside(
-        "duplicate", file.source_key, file.path, file.stamp, reason, of.index, file.route
-    )
+    is_packed = bool(file.archive or archive_of(of.path))
+    place = file.source_key, file.path, file.stamp
+    is_expected = is_packed and file.facts == source_of(of).facts
+    return SetAside("duplicate", *place, reason, of.index, file.route, is_expected=is_expected)
 
 
 def rejection(file: SourceFile, cause: Exception) -> SetAside:

@@ -14,7 +14,7 @@ from robomind_assets.lake.soundness import broken_frames
 from robomind_assets.lake.stillness import Freezes, still_arms
 from robomind_assets.lake.storage.blobs import write_blob_file
 from robomind_assets.lake.storage.uploads import Destination, NewFile
-from robomind_assets.source.discovery import SourceFile
+from robomind_assets.source.files import SourceFile
 from robomind_assets.source.recording import Recording, open_recording
 
 

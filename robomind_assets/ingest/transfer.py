@@ -1,6 +1,6 @@
 """The `frame` stage: copying the frames of allocated episodes, and committing them in chunks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from robomind_assets.contract.paths import archive_of
 from robomind_assets.contract.vectors import from_matrix
 from robomind_assets.errors import RobomindError
 from robomind_assets.ingest.blame import blame
@@ -28,8 +29,9 @@ from robomind_assets.workers.pool import Workers
 def transfer(
     writer: Writer, workers: Workers, records: Sequence[EpisodeRecord]
 ) -> Iterator[Change]:
-    if records:
-        yield from _copy(writer, workers, records)
+    # A member that a killed run left waits for its archive to be read again.
+    if loose := [record for record in records if not archive_of(record.path)]:
+        yield from _copy(writer, workers, loose)
     yield from retire_replaced(writer)
     yield from show(writer)
 
@@ -41,6 +43,14 @@ def _copy(writer: Writer, workers: Workers, records: Sequence[EpisodeRecord]) ->
     ]
     copy = partial(copy_frames, writer.group.robot, writer.destination("frame"))
     results = workers.map(copy, orders, "Copying", [record.stamp.size for record in records])
+    return store_copies(writer, records, results)
+
+
+def store_copies(
+    writer: Writer, records: Sequence[EpisodeRecord], results: Iterable[Copied | RobomindError]
+) -> Iterator[Change]:
+    """An episode whose copy failed is withdrawn."""
+    ledger = writer.ledger
     failed: dict[EpisodeRecord, RobomindError] = {}
 
     def copied() -> Iterator[tuple[tuple[EpisodeRecord, Copied], int, list[NewFile]]]:

@@ -47,6 +47,8 @@ class Found:
     """As the metadata has them. None until an annotation gives it some."""
     frozen_cameras: Sequence[str] | None = None
     """Reasons, as are `still_arms`. None if its frames were stored without a look for either."""
+    is_suspect: bool = False
+    """It came out of an archive that then proved to be damaged."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ def _without(values: Values, names: Collection[str]) -> Values:
 
 def episode_values(found: Found, edits: Edits, usual_shapes: Shapes) -> dict[str, Any]:
     doubts = _doubts(found, usual_shapes)
+    quality = Quality.INVALID if found.is_suspect else Quality.REVIEW if doubts else Quality.VALID
     own = found.own_instruction
     labels = {
         f"{span.start}:{span.stop}": f"{quality_name(span.status)}: {span.reason}"
@@ -94,7 +97,7 @@ def episode_values(found: Found, edits: Edits, usual_shapes: Shapes) -> dict[str
         "split": found.split,
         "success": found.success,
         "instruction": own if own and own.strip() else found.sheet_instruction or own,
-        "quality_status": int(Quality.REVIEW if doubts else Quality.VALID),
+        "quality_status": int(quality),
         "source": {"uri": found.uri},
         "source_key": found.source_key,
         "hdf5": found.flags,
@@ -110,6 +113,8 @@ def episode_values(found: Found, edits: Edits, usual_shapes: Shapes) -> dict[str
 
 def _doubts(found: Found, usual_shapes: Shapes) -> list[str]:
     doubts = [*found.still_arms, *(found.frozen_cameras or ())]
+    if found.is_suspect:
+        doubts.insert(0, "its archive is damaged, so any of its bytes may be wrong")
     for column, shape in found.shapes.items():
         usual = usual_shapes.get(column)
         if shape is None:

@@ -59,7 +59,8 @@ def episode(
 ) -> Writes:
     """One row for each recording. Validates new files, sets copies aside and allocates indices.
 
-    Pick the partition `new` for every file that is not in the table yet.
+    Pick the partition `new` for every file that is not in the table yet. An archive is read only
+    once, so this stores its members' frames too.
     """
     if release.is_done(context):
         return Writes([])
@@ -68,8 +69,7 @@ def episode(
     admitting: Iterable[Change] = ()
     if source.asks_for_files or not (annotating and group.has_episodes()):
         delivery = source.deliver(may_be_empty=group.has_episodes())
-        selection.check((file.source_key for file in delivery.files), delivery.root)
-        delivery = replace(delivery, files=[f for f in delivery.files if f.source_key in selection])
+        delivery = replace(delivery, files=selection.among(delivery.files, delivery.root))
         workers = executor.workers([str(delivery.root), group.warehouse], context.log)
         admitting = admit(warehouse.writer, workers, delivery)
 

@@ -11,7 +11,7 @@ from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.records import EpisodeRecord
 from robomind_assets.pipeline.mistakes import in_ui_terms
 from robomind_assets.pipeline.partitions import NEW, partition_key
-from robomind_assets.source.discovery import SourceFile
+from robomind_assets.source.files import SourceFile
 
 PER_FILE = ("episode", "frame", "canonical_action")
 
@@ -36,7 +36,10 @@ def bar_of(group: TableGroup, ledger: Ledger, files: Sequence[SourceFile]) -> Ba
         source_key, own = status.file.source_key, status.own
         if own:
             names[own.index] = partition_key(source_key)
-        if aside := status.set_aside:
+        aside = status.set_aside
+        if (aside and aside.is_expected) or (status.file.is_archive and status.status == "stored"):
+            continue  # Its episodes have partitions of their own.
+        if aside:
             keys.append(partition_key(source_key, aside.status))
             reasons[keys[-1]] = in_ui_terms(aside.reason)
         elif own and own.index not in live:

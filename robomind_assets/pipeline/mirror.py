@@ -16,7 +16,7 @@ from robomind_assets.pipeline.claims import CLAIMS
 from robomind_assets.pipeline.columns import TABLE_OF_ASSET
 from robomind_assets.pipeline.pages import Page, page_of
 from robomind_assets.pipeline.partitions import NAME, NEW
-from robomind_assets.source.discovery import SourceFile
+from robomind_assets.source.files import SourceFile
 
 _PARENTS = {
     "stat": ("episode", "canonical_action"),

@@ -11,6 +11,7 @@ import dagster as dg
 from robomind_assets.errors import SettingError
 from robomind_assets.pipeline.event_log import partition_range
 from robomind_assets.source.discovery import FILE_NAME
+from robomind_assets.source.files import SourceFile
 
 NEW = "new"
 NAME = "hdf5_file"
@@ -80,18 +81,25 @@ class Selection:
     def __init__(self, instance: dg.DagsterInstance, keys: Iterable[str]) -> None:
         self._instance, self._files = instance, set(map(_file_of, keys))
 
-    def check(self, source_keys: Iterable[str], root: Path) -> None:
-        """Refuse a picked key that never had a file.
+    def among(self, files: Sequence[SourceFile], root: Path) -> list[SourceFile]:
+        """The picked files, and the archives of picked members. Refuses a key that never had one.
 
         A registered file that has gone is no error, or it would hold up a whole backfill.
         """
         if NEW in self._files:
-            return
-        missing = self._files - {_file_of(partition_key(key)) for key in source_keys}
+            return list(files)
+        picked, missing = [], set(self._files)
+        for file in files:
+            key = _file_of(partition_key(file.source_key))
+            inside = (k for k in self._files if k.startswith(f"{key}/")) if file.is_archive else ()
+            if keys := {*inside, *({key} & self._files)}:
+                picked.append(file)
+                missing -= keys
         for key in missing - set(map(_file_of, self._instance.get_dynamic_partitions(NAME))):
             raise SettingError(
                 f"There is no file {key} below {root}. Give its path from there, or `{NEW}`."
             )
+        return picked
 
     def __contains__(self, source_key: str) -> bool:
         return NEW in self._files or _file_of(partition_key(source_key)) in self._files

@@ -68,15 +68,15 @@ class Source(dg.ConfigurableResource["Source"]):
         instructions = Instructions(sheet) if sheet else None
         files = discover(root)
         if not files:
-            others = [f.source_key for f in discover(root, everything=True) if kind_of(f.path)]
+            others = [f.source_key for f in discover(root, everything=True) if kind_of(f)]
             if others or not may_be_empty:
                 only = f", only {name_some(others, 3)}" if others else ""
                 raise SettingError(
-                    f"There is no {FILE_NAME} below {root}{only}. "
-                    "Unpack the archives, or check the path."
+                    f"There is no {FILE_NAME}, .tar.gz or .tar below {root}{only}. "
+                    "Check the path, or unpack other archives."
                 )
         if self.min_age_seconds:
-            files = [f for f in files if f.stamp.age(time.time()) >= self.min_age_seconds]
+            files = [f for f in files if f.is_settled(self.min_age_seconds, time.time())]
         return Delivery(root, files, instructions, self.replace)
 
 

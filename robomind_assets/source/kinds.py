@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from typing import Literal
 
+from robomind_assets.source.files import SourceFile
+
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _HDF5_NAME = re.compile(r"\.(hdf5?|h5|he5)(\.[\w-]+)?$", re.I)
 # gzip, zip, bzip2, xz, zstd, lz4, 7z, rar, squashfs, cpio, compress and lzip.
@@ -19,17 +21,17 @@ _ARCHIVE_NAME = re.compile(
 )
 
 
-def kind_of(path: str) -> Literal["hdf5", "archive"] | None:
+def kind_of(file: SourceFile) -> Literal["hdf5", "archive"] | None:
     """A file that cannot be read counts as HDF5, so that reading it says why."""
-    name = Path(path).name
+    path, name = file.scratch or file.path, Path(file.path).name
     try:
         if not Path(path).is_file():
             return "hdf5" if _HDF5_NAME.search(name) or Path(path).is_dir() else None
-        with Path(path).open("rb") as file:
-            head, size = file.read(512), os.fstat(file.fileno()).st_size
+        with Path(path).open("rb") as opened:
+            head, size = opened.read(512), os.fstat(opened.fileno()).st_size
             # After a user block, the signature is at a power of two.
             starts = [0, *(2**power for power in range(9, size.bit_length()))]
-            if any(os.pread(file.fileno(), len(_HDF5), at) == _HDF5 for at in starts):
+            if any(os.pread(opened.fileno(), len(_HDF5), at) == _HDF5 for at in starts):
                 return "archive" if head[257:262] == b"ustar" else "hdf5"
     except OSError:
         return "hdf5"

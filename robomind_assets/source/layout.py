@@ -7,6 +7,7 @@ import h5py
 from robomind_assets.contract.robot import Camera, Robot
 from robomind_assets.errors import MachineError, SourceError, name_some
 
+MAX_FILE_BYTES = 64 * 2**30
 MAX_FRAMES = 50_000
 MAX_IMAGE_BYTES = 32 * 2**20
 MAX_CHUNK_BYTES = 64 * 2**20

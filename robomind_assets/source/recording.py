@@ -18,7 +18,7 @@ from robomind_assets.contract.stamp import Stamp
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import MachineError, RobomindError, SourceError
 from robomind_assets.source import layout
-from robomind_assets.source.discovery import SourceFile
+from robomind_assets.source.files import SourceFile
 from robomind_assets.source.heap import GlobalHeap
 
 _EMBEDDING_SIZE = 768
@@ -56,7 +56,12 @@ def open_recording(robot: Robot, source: SourceFile) -> Iterator["Recording"]:
     """Open and validate a file. Leaving the block fails if the file changed under the reader."""
     if obstacle := source.obstacle():
         raise MachineError(obstacle)
-    path = Path(source.path)
+    if source.stamp.size > layout.MAX_FILE_BYTES:
+        raise SourceError(
+            f"it has {source.stamp.size:,} bytes, over the limit of {layout.MAX_FILE_BYTES:,}; "
+            "split it"
+        )
+    path = Path(source.scratch or source.path)
     with ExitStack() as stack:
         with _reading():
             before = _unchanged(source)
@@ -67,14 +72,17 @@ def open_recording(robot: Robot, source: SourceFile) -> Iterator["Recording"]:
                 raise SourceError("it is empty; download or unpack it again")
             raw = stack.enter_context(path.open("rb", buffering=0))
             # HDF5's file lock fails on many shared file systems, and the stamp does its job.
-            file = stack.enter_context(h5py.File(path, "r", locking=False))
-            recording = Recording(robot, file, raw.fileno())
+            # It cannot open a scratch file by path, since that has no name.
+            file = h5py.File(raw) if source.scratch else h5py.File(path, "r", locking=False)
+            recording = Recording(robot, stack.enter_context(file), raw.fileno())
         yield recording
     with _reading():
         _unchanged(source, before)
 
 
 def _unchanged(source: SourceFile, since: Stamp | None = None) -> Stamp:
+    if source.scratch:
+        return source.stamp
     now = Stamp.from_status(Path(source.path).stat())
     if not now.same_content(source.stamp) or now != (since or now):
         raise SourceError("it changed after discovery; run again once it has stopped changing")

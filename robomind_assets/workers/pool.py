@@ -65,9 +65,7 @@ class Workers(AbstractContextManager["Workers"]):
         """
         if not items:
             return
-        self.warm_up(_module_of(function))
-        slots = _awaited(self._started)
-        _awaited(slots.ready)
+        slots = self._slots(_module_of(function))
         futures = (slots.submit(function, item) for item in items)
         ahead = deque(islice(futures, slots.count * _AHEAD_PER_SLOT))
         units = {"unit": unit, "unit_scale": True} if sizes else {"unit": " files"}
@@ -77,6 +75,22 @@ class Workers(AbstractContextManager["Workers"]):
                 ahead.extend(islice(futures, 1))
                 bar.update(size)
                 yield result
+
+    def submit(
+        self, function: Callable[[Item], Result], item: Item
+    ) -> Future[Result | RobomindError]:
+        """One item of `map`, without waiting for it."""
+        return self._slots(_module_of(function)).submit(function, item)
+
+    def capacity(self, module: str) -> int:
+        """How many tasks keep every worker busy."""
+        return self._slots(module).count
+
+    def _slots(self, module: str) -> "_Slots":
+        self.warm_up(module)
+        slots = _awaited(self._started)
+        _awaited(slots.ready)
+        return slots
 
     def _keep(self, starting: AbstractContextManager[Backend], module: str) -> None:
         """Lasts as long as the backend, as Ray's processes die with the thread that began them."""

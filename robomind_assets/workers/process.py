@@ -1,16 +1,19 @@
 """What runs in a worker: one task under its time limit, and the local executor's loop."""
 
+import os
 import pickle
 import signal
 import sys
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any
 
 from robomind_assets.errors import RobomindError, SettingError
+
+_running: dict[str, int] = {}
 
 
 def pack(module: str, function: Callable[[Any], Any], argument: Any) -> bytes:
@@ -18,10 +21,30 @@ def pack(module: str, function: Callable[[Any], Any], argument: Any) -> bytes:
     return pickle.dumps((module, pickle.dumps((function, argument))))
 
 
+def time_limit() -> int:
+    """Of the task that is running, in seconds."""
+    return _running["timeout"]
+
+
+def renew_time_limit() -> None:
+    """For a long task that is getting on. It ends here if its driver has been killed."""
+    if os.getppid() != _running["parent"]:
+        raise SystemExit
+    signal.alarm(time_limit())
+
+
+@contextmanager
+def without_time_limit() -> Iterator[None]:
+    signal.alarm(0)
+    yield
+    renew_time_limit()
+
+
 def run_task(task: bytes, timeout: int) -> bytes:
     """Takes what `pack` made. Gives its pickled result, or an error to raise and its traceback."""
     # With no handler the alarm ends the process, which also gets a hang out of C code.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    _running.update(timeout=timeout, parent=os.getppid())
     signal.alarm(timeout)
     try:
         return pickle.dumps((_result(task), None, ""), pickle.HIGHEST_PROTOCOL)
@@ -49,7 +72,7 @@ def _result(task: bytes) -> Any:
         return error
 
 
-def _serve(connection: Connection) -> None:
+def serve(connection: Connection) -> None:
     with suppress(EOFError, ConnectionError):  # The driver has gone.
         connection.send("ready")
         while True:
@@ -57,4 +80,5 @@ def _serve(connection: Connection) -> None:
 
 
 if __name__ == "__main__":
-    _serve(Connection(int(sys.argv[1])))
+    # The module that tasks import, and not this copy of it.
+    import_module("robomind_assets.workers.process").serve(Connection(int(sys.argv[1])))

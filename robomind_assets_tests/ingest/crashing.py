@@ -35,12 +35,17 @@ def die_at(fatal):
     PaimonTable.create_tag = around(PaimonTable.create_tag)
 
 
+def until(steps):
+    """The environment in which the run after this many steps is left alone."""
+    return os.environ | {"CRASHING_STEPS": str(steps)}
+
+
 def main(tree, folder, *replace):
     chunks.CHUNK_EPISODES = 2
     for step in itertools.count():
         warehouse = shutil.copytree(Path(folder, "start"), Path(folder, str(step)))
         if (child := os.fork()) == 0:
-            die_at(step)
+            die_at(step if str(step) != os.environ.get("CRASHING_STEPS") else None)
             options = {"executor": "local", "concurrency": 1, "replace": replace}
             materialize(INGEST + PUBLISH, warehouse, tree, **options)
             os._exit(0)

@@ -3,10 +3,11 @@
 import errno
 import os
 import signal
+import time
 from pathlib import Path
 from unittest.mock import patch
 
-from robomind_assets.ingest import tasks
+from robomind_assets.ingest import archive_tasks, tasks
 
 
 def _run(stage, function, *arguments):
@@ -30,3 +31,17 @@ def inspect_file(*arguments):
 
 def copy_frames(*arguments):
     return _run("frame", tasks.copy_frames, *arguments)
+
+
+def take_member(*arguments):
+    """A member's id says how it fails. The worker that inflates is lost only once."""
+    member = arguments[-1]
+    lost = Path(member.archive).with_name("lost")
+    if member.facts.episode_id == "lose" and not lost.exists():
+        lost.touch()
+        time.sleep(0.5)  # For the driver to read what has been sent.
+        os.kill(os.getppid(), signal.SIGKILL)
+        os._exit(0)
+    if member.facts.episode_id == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+    return archive_tasks.take_member(*arguments)

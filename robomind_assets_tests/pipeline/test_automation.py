@@ -8,6 +8,8 @@ import pytest
 
 from robomind_assets.lake.version import open_version
 from robomind_assets.pipeline.automation.launching import scheduled_version
+from robomind_assets.pipeline.partitions import NAME
+from robomind_assets_tests.packing import packed, write_parts
 from robomind_assets_tests.pipeline.driving import launch, logged, schedule_tick, tick, waiting_runs
 from robomind_assets_tests.support import (
     TRAIN,
@@ -18,6 +20,7 @@ from robomind_assets_tests.support import (
     key_of,
     label,
     recording,
+    small_tree,
     stock_rows,
     stock_table,
 )
@@ -134,3 +137,28 @@ def test_killed_runs_are_marked_failed_and_living_ones_are_not(instance, files, 
     with waiting_runs(warehouse, os.environ | {"DAGSTER_HOME": instance.root_directory}):
         assert statuses() == ["STARTED", "STARTED"]
     assert statuses() == ["FAILURE", "FAILURE"]
+
+
+def test_an_archive_is_left_alone_until_its_last_part_is_there(
+    instance, tree, warehouse, tmp_path, monkeypatch
+):
+    files = small_tree(root := tmp_path / "unpacked")
+    parts = write_parts(packed(files, root), tree / "a.tar.gz")
+    late = {part: part.read_bytes() for part in parts[2:]}
+    for part in late:
+        part.unlink()
+    monkeypatch.setenv("ROBOMIND_SETTLE_SECONDS", "60")
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + 600)
+    for part in reversed(late):
+        assert reason(instance) == "1 files are still changing."
+        tick(instance, "register_files")
+        assert instance.get_dynamic_partitions(NAME) == ["new", "a.tar.gz"]
+        part.write_bytes(late[part])
+
+    launch(instance, request(instance))
+
+    members = {f"a.tar.gz/{path.parent.parent.relative_to(root)}" for path in files}
+    assert set(instance.get_dynamic_partitions(NAME)) == {"new", *members}
+    assert instance.get_materialized_partitions(dg.AssetKey("frame")) == {"new", *members}
+    assert "no new file" in reason(instance)

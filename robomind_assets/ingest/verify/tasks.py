@@ -14,7 +14,8 @@ from robomind_assets.ingest.tasks import Inspection, digest_file_images, inspect
 from robomind_assets.lake import pixels
 from robomind_assets.lake.edits import spans_where
 from robomind_assets.lake.images import EpisodeImages
-from robomind_assets.source.discovery import SourceFile
+from robomind_assets.source.files import SourceFile
+from robomind_assets.source.kinds import kind_of
 from robomind_assets.source.recording import open_recording
 
 
@@ -59,7 +60,10 @@ def _decodes(image: bytes, camera: Camera, order: ImageOrder) -> bool:
     return True
 
 
-def read_whole(robot: Robot, file: SourceFile) -> tuple[Inspection, str]:
+def read_whole(robot: Robot, file: SourceFile) -> tuple[Inspection, str] | str | None:
+    """All that it holds, if it is HDF5. Otherwise its kind."""
+    if (kind := kind_of(file)) != "hdf5":
+        return kind
     return inspect_file(robot, file), digest_file_images(robot, file)
 
 

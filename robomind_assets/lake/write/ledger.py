@@ -26,7 +26,7 @@ from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.stillness import STUCK
 from robomind_assets.lake.storage.damage import decoding
 from robomind_assets.lake.write import format_1
-from robomind_assets.lake.write.records import Entry, EpisodeRecord, RowRun, SetAside
+from robomind_assets.lake.write.records import ArchiveRecord, Entry, EpisodeRecord, RowRun, SetAside
 
 FORMAT = 3
 ENTRY_PROPERTY = "robomind.ledger"
@@ -55,6 +55,7 @@ class Ledger:
         self.folder = f"{group.state_folder}/ledger"
         self.episodes: dict[int, EpisodeRecord] = {}
         self.set_aside: dict[str, SetAside] = {}
+        self.archives: dict[str, ArchiveRecord] = {}
         self.found: dict[int, Found] = {}
         self.broken: dict[int, list[Span]] = {}
         self.edits: dict[int, Edits] = {}
@@ -90,6 +91,7 @@ class Ledger:
             file
             for file in self.set_aside.values()
             if file.status == status
+            and not file.is_expected
             and (file.copy_of is None or self.episodes[file.copy_of].is_held)
         )
         return sorted(found, key=lambda file: file.source_key)
@@ -201,6 +203,8 @@ class Ledger:
             self.set_aside.pop(path, None)
         for item in body.get("set_aside", ()):
             self.set_aside[item["path"]] = SetAside(**item | {"stamp": Stamp(*item["stamp"])})
+        for path, (stamp, proven_below) in body.get("archives", {}).items():
+            self.archives[path] = ArchiveRecord(Stamp(*stamp), proven_below)
         self.episodes |= {item["index"]: _record(item) for item in body.get("episodes", ())}
         self.found |= {index: _found(item) for index, item in by_index("found")}
         self.broken |= {index: _spans(items) for index, items in by_index("broken")}

@@ -17,9 +17,16 @@ def mark_run(group: TableGroup, run_id: str) -> None:
     group.store.put(f"{group.state_folder}/runs/{run_id}", json.dumps(snapshot_ids).encode())
 
 
+def mail_folder(group: TableGroup) -> str:
+    """For what workers tell a run that is under way."""
+    return f"{group.state_folder}/mail"
+
+
 def reclaim(group: TableGroup) -> None:
     """Under the writer lock. It needs no disk space, and can be repeated."""
     store = group.store
+    if store.list(mail_folder(group)):
+        store.delete(mail_folder(group))
     for run_id in filter(str.isalnum, store.list(f"{group.state_folder}/runs")):
         marker = f"{group.state_folder}/runs/{run_id}"
         with decoding(store, marker, "Delete it"):

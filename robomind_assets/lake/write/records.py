@@ -81,6 +81,16 @@ class SetAside:
     route: str = ""
     is_final: bool = True
     """False unless its content is to blame: the next run then tries it again."""
+    is_expected: bool = False
+    """A copy that packing or unpacking made, which is not worth a word."""
+
+
+class ArchiveRecord(NamedTuple):
+    """An archive that has been read as far as it went."""
+
+    stamp: Stamp
+    proven_below: int
+    """The next episode index, when it last passed its checksum."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +100,7 @@ class Entry:
     episodes: Sequence[EpisodeRecord] = ()
     set_aside: Sequence[SetAside] = ()
     cleared_paths: Sequence[str] = ()
+    archives: Mapping[str, ArchiveRecord] = field(default_factory=dict)
     found: Mapping[int, Found] = field(default_factory=dict)
     broken: Mapping[int, Sequence[Span]] = field(default_factory=dict)
     """Frames with NaN, Inf or a broken image."""

@@ -19,7 +19,8 @@ from robomind_assets.pipeline.jobs import ingest_and_publish, run_config
 from robomind_assets.pipeline.mistakes import explains_mistakes
 from robomind_assets.pipeline.partitions import NEW
 from robomind_assets.pipeline.settings import Source
-from robomind_assets.source.discovery import SourceFile, discover
+from robomind_assets.source.discovery import discover
+from robomind_assets.source.files import SourceFile
 
 # A download that never pauses must not keep finished files waiting for days.
 _PATIENCE = 30
@@ -81,7 +82,8 @@ def ingest_new_files(
     if group.is_being_written() or _has_run_on_its_way(context.instance):
         return dg.SkipReason("Another run is ingesting.")
 
-    waiting = [s.file for s in survey(files, Ledger(group)) if s.status in ("new", "allocated")]
+    statuses = (status for status in survey(files, Ledger(group)) if not status.file.archive)
+    waiting = [status.file for status in statuses if status.status in ("new", "allocated")]
     settled = _settled(waiting, settle)
     longest = max((file.stamp.age(time.time()) for file in settled), default=0)
     if len(settled) < len(waiting) and (not settled or longest < _PATIENCE * settle):
@@ -114,7 +116,7 @@ def _request(
 
 def _settled(files: Sequence[SourceFile], seconds: int) -> list[SourceFile]:
     now = time.time()
-    return [file for file in files if file.stamp.age(now) >= seconds]
+    return [file for file in files if file.is_settled(seconds, now)]
 
 
 def _pause(tries: Sequence[dg.RunRecord]) -> float:

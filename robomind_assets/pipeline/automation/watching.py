@@ -15,7 +15,8 @@ from robomind_assets.pipeline.mirror import mirror
 from robomind_assets.pipeline.mistakes import in_ui_terms
 from robomind_assets.pipeline.partitions import NAME
 from robomind_assets.pipeline.settings import Source
-from robomind_assets.source.discovery import SourceFile, discover
+from robomind_assets.source.discovery import discover
+from robomind_assets.source.files import SourceFile
 
 TICK_SECONDS = 30
 

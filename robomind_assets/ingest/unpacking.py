@@ -1,0 +1,156 @@
+"""Ingesting archives. A member comes by only once, so its frames are stored along with its row."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from robomind_assets.contract.paths import archive_of
+from robomind_assets.contract.stamp import MISSING, Stamp
+from robomind_assets.errors import DamagedArchiveError, MachineError, RobomindError
+from robomind_assets.ingest.admission import Batch, enter
+from robomind_assets.ingest.archive_tasks import Letter, Taken, take_member
+from robomind_assets.ingest.arrivals import Pass, arrivals
+from robomind_assets.ingest.blame import blame
+from robomind_assets.ingest.decisions import Content
+from robomind_assets.ingest.replacement import retire_replaced
+from robomind_assets.ingest.status import FileStatus, rejection, survey
+from robomind_assets.ingest.transfer import store_copies
+from robomind_assets.ingest.withdrawal import awaiting_frames
+from robomind_assets.lake.episodes import episode_row_ids
+from robomind_assets.lake.storage.uploads import NewFile
+from robomind_assets.lake.write.changes import Change
+from robomind_assets.lake.write.chunks import in_chunks
+from robomind_assets.lake.write.records import ArchiveRecord, Entry, EpisodeRecord
+from robomind_assets.lake.write.showing import show
+from robomind_assets.lake.write.writer import Writer
+from robomind_assets.source.files import SourceFile
+from robomind_assets.source.instructions import Instructions
+from robomind_assets.workers.pool import Workers
+from robomind_assets.workers.starting import choose_workers
+
+_UNREAD = ArchiveRecord(MISSING, 0)
+
+
+class Unpacking:
+    def __init__(
+        self, writer: Writer, named: Collection[int], instructions: Instructions | None
+    ) -> None:
+        self._writer, self._ledger = writer, writer.ledger
+        self._named, self._instructions = set(named), instructions
+        self._failures: dict[SourceFile, RobomindError] = {}
+        self._others = 0
+        self.concerned: set[int] = set()
+        """The episodes that any member had to do with."""
+
+    def changes(
+        self, workers: Workers, statuses: Sequence[FileStatus], reread: Collection[SourceFile]
+    ) -> Iterator[Change]:
+        """For the archives that are new, or that are or hold a file to `reread`."""
+        asked = {file.archive or file.path for file in reread}
+        chosen = [
+            s.file
+            for s in statuses
+            if s.file.is_archive and (s.status == "new" or s.file.path in asked)
+        ]
+        if not chosen:
+            return
+        loose = sum(status.status == "new" and status.file.is_loose for status in statuses)
+        self._others = loose + sum(status.file.archive is not None for status in statuses)
+        known: dict[str | None, dict[str, Stamp]] = {archive.path: {} for archive in chosen}
+        for status in statuses:
+            member = status.file
+            if member.archive in known and status.status != "new" and member not in reread:
+                known[member.archive][member.path] = member.stamp
+        held = {
+            Content(record.vectors_digest, record.images_digest)
+            for record in self._ledger.held()
+            if record.index not in self._named
+        }
+        writer = self._writer
+        take = partial(take_member, writer.group.robot, writer.destination("frame"), held)
+        workers.warm_up(take_member.__module__)
+        writer.warm_up()
+        arrived = arrivals(writer.group, workers, take, [(a, known[a.path]) for a in chosen])
+        # The run's workers may all be in archives, and waiting for us.
+        with choose_workers("local", has_bar=False) as own_workers:
+            for chunk, _ in in_chunks(map(_weighed, arrived)):
+                letters = [one for one in chunk if isinstance(one, Letter) and one.result]
+                yield from self._store(own_workers, letters)
+                yield from (self._ending(one) for one in chunk if isinstance(one, Pass))
+                yield from show(writer)
+        failures = blame(self._failures, len(chosen) + loose, self._ledger.set_aside).items()
+        yield Entry(set_aside=[replace(rejection(*pair), is_final=False) for pair in failures])
+
+    def _store(self, workers: Workers, letters: list[Letter]) -> Iterator[Change]:
+        if not letters:
+            return
+        writer = self._writer
+        results = {letter.member: letter.result for letter in letters}
+        taken = {member: one for member, one in results.items() if isinstance(one, Taken)}
+        members = sorted(results, key=lambda member: member.route.split("/"))
+        statuses = survey(members, self._ledger)
+        batch = Batch(
+            statuses,
+            results | {member: one.inspection for member, one in taken.items()},
+            self._named | self._unproven([status.own for status in statuses if status.own]),
+            {member: one.images_digest for member, one in taken.items()},
+            self._others,
+        )
+        self._others += len(taken)
+        self.concerned |= batch.concerned(writer)
+        yield from enter(writer, workers, batch, self._instructions)
+
+        copies = {member.path: one.copied for member, one in taken.items() if one.copied}
+        awaiting = awaiting_frames(writer.group.latest("episode"), self._ledger)
+        records = [record for record in awaiting if archive_of(record.path)]
+        overtaken = MachineError("the episode that it is a copy of has just gone; run again")
+        yield from store_copies(writer, records, [copies.pop(r.path, overtaken) for r in records])
+        for name in (blob.name for unused in copies.values() for blob in unused.blobs):
+            writer.group.store.delete(f"{writer.destination('frame').folder}/{name}")
+        yield from retire_replaced(writer)
+
+    def _unproven(self, records: Collection[EpisodeRecord]) -> set[int]:
+        """Episodes whose archive has not passed its checksum since. Other bytes replace them."""
+        live = episode_row_ids(self._writer.group.latest("episode"))
+        return {
+            record.index
+            for record in records
+            if (archive := archive_of(record.path))
+            and record.index in live
+            and record.index >= self._ledger.archives.get(archive, _UNREAD).proven_below
+        }
+
+    def _ending(self, ended: Pass) -> Entry:
+        ledger, archive, problem = self._ledger, ended.archive, ended.problem
+        if isinstance(problem, MachineError):
+            self._failures[archive] = problem
+            return Entry()
+        stamps = {member.path: member.stamp for member in ended.members}
+        records = [record for record in ledger.held() if archive_of(record.path) == archive.path]
+        proven_below = ledger.archives.get(archive.path, _UNREAD).proven_below
+        is_suspect: dict[int, bool] = {}
+        if isinstance(problem, DamagedArchiveError):
+            is_suspect = dict.fromkeys(self._unproven(records), True)
+        elif problem is None:
+            is_suspect = {r.index: False for r in records if stamps.get(r.path) == r.stamp}
+            proven_below = max(ledger.episodes, default=-1) + 1
+        return Entry(
+            set_aside=[rejection(archive, problem)] if problem else [],
+            cleared_paths=[
+                path
+                for path in ledger.set_aside
+                if archive.path in (path, archive_of(path)) and path not in stamps
+            ],
+            found={
+                index: replace(ledger.found[index], is_suspect=verdict)
+                for index, verdict in is_suspect.items()
+                if ledger.found[index].is_suspect != verdict
+            },
+            archives={archive.path: ArchiveRecord(archive.stamp, proven_below)},
+        )
+
+
+def _weighed(arrival: Letter | Pass) -> tuple[Letter | Pass, int, Sequence[NewFile]]:
+    if isinstance(arrival, Letter) and isinstance(taken := arrival.result, Taken) and taken.copied:
+        return arrival, taken.inspection.frame_count, taken.copied.blobs
+    return arrival, 0, ()

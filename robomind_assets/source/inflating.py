@@ -1,0 +1,116 @@
+"""The tar in an archive's parts, as a stream that only goes forward."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from isal import igzip_lib
+
+from robomind_assets.errors import MachineError
+from robomind_assets.source.parts import Part
+
+GZIP_START = b"\x1f\x8b"
+# What is inflated is still in the processor's cache when it is hashed and written.
+_READ_BYTES = 2**18
+_PIECE_BYTES = 2**19
+_LONGEST_HEADER = 2**20
+
+
+class CutOffError(Exception):
+    """The bytes ran out."""
+
+
+class BrokenError(Exception):
+    """The bytes make no sense."""
+
+
+class ChecksumError(BrokenError):
+    """They made sense to the end, and are not those that were packed."""
+
+
+class Stream:
+    """As much of a file as `tarfile` needs. Reading past the end raises CutOffError."""
+
+    def __init__(self, parts: Sequence[Part], on_progress: Callable[[], None]) -> None:
+        self.part_number = 0
+        self.packed_bytes = 0
+        self.last_read = b""
+        self._parts, self._on_progress = parts, on_progress
+        self._pieces = self._unpacked()
+        self._piece = memoryview(b"")
+        self._position = 0
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, position: int) -> None:
+        for _ in self.pieces(position - self._position):
+            pass
+
+    def read(self, size: int) -> bytes:
+        if size > _LONGEST_HEADER:
+            raise BrokenError
+        self.last_read = b"".join(self.pieces(size))
+        return self.last_read
+
+    def pieces(self, size: int) -> Iterator[memoryview]:
+        """The next `size` bytes, uncopied."""
+        if size < 0:
+            raise BrokenError
+        while size:
+            if not self._piece:
+                if (more := next(self._pieces, None)) is None:
+                    raise CutOffError
+                self._piece = memoryview(more)
+            piece, self._piece = self._piece[:size], self._piece[size:]
+            self._position += len(piece)
+            size -= len(piece)
+            yield piece
+
+    def finish(self) -> None:
+        """Read on to gzip's checksum. Only padding may follow the tar's end."""
+        for piece in chain([bytes(self._piece)], self._pieces):
+            if piece.strip(b"\0"):
+                raise BrokenError
+
+    def _unpacked(self) -> Iterator[bytes]:
+        packed = self._packed()
+        first = next(packed, b"")
+        blocks = chain([first], packed)
+        for piece in _inflated(blocks) if first.startswith(GZIP_START) else blocks:
+            self._on_progress()
+            yield piece
+
+    def _packed(self) -> Iterator[bytes]:
+        for self.part_number, part in enumerate(self._parts):  # noqa: B020
+            try:
+                with Path(part.path).open("rb", buffering=0) as file:
+                    while block := file.read(_READ_BYTES):
+                        self.packed_bytes += len(block)
+                        yield block
+            except OSError as error:
+                raise MachineError(
+                    f"{part.name} cannot be read ({os.strerror(error.errno or 0)}); "
+                    "check its permissions, and the disk or the mount"
+                ) from error
+
+
+def _inflated(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """A gzip file may be several, one after another, and be padded with zeros."""
+    inflater = None
+    for block in blocks:
+        while block or (inflater and not inflater.needs_input):
+            if inflater is None:
+                if not (block := block.lstrip(b"\0")):
+                    break
+                inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
+            try:
+                piece, block = inflater.decompress(block, _PIECE_BYTES), b""
+            except igzip_lib.IsalError as error:  # type: ignore[misc]
+                raise (ChecksumError if "checksum" in str(error) else BrokenError) from error
+            yield piece
+            if inflater.eof:
+                block, inflater = inflater.unused_data, None
+    if inflater:
+        raise CutOffError
