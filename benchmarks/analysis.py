@@ -14,6 +14,7 @@ from calibra.analyzers.smoothness import ControlSmoothnessAnalyzer
 from calibra.analyzers.temporal import TemporalAnalyzer
 from calibra.ingestion.adapters.lerobot import LeRobotReader
 
+from benchmarks import preview
 from benchmarks.corpora import kept
 from benchmarks.measure import Places, Target, best_times, run, show
 from robomind_assets.analysis import diagnose, scan_episodes
@@ -97,3 +98,4 @@ def targets(places: Places) -> Iterator[Target]:
     yield Target(
         "Peak memory with 2 GB of images, against none", 100 * peaks[1] / peaks[0], 110, "%", True
     )
+    yield from preview.targets(places)

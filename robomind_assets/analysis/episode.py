@@ -1,7 +1,8 @@
 """One episode of a warehouse, with everything that is known about it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,11 +12,11 @@ import pyarrow as pa
 from robomind_assets.analysis.batch import EpisodeArrays
 from robomind_assets.analysis.views import failure_reason
 from robomind_assets.contract.defaults import DATABASE
-from robomind_assets.contract.images import Shape
 from robomind_assets.contract.robot import Camera, Robot
 from robomind_assets.contract.tables import ACTION, ROW_ID
 from robomind_assets.contract.vectors import Array, side_by_side, to_matrix, to_vectors
 from robomind_assets.errors import ImageError, WarehouseError
+from robomind_assets.lake.edits import Span
 from robomind_assets.lake.episodes import Episode, Step
 from robomind_assets.lake.images import ImageStore
 from robomind_assets.lake.pixels import decode_depth_into, decode_rgb_into, stored_size
@@ -43,16 +44,26 @@ class Footage:
 
     def read(self, at: int, size: tuple[int, int] | None = None) -> Array:
         """True RGB as (height, width, 3) uint8, or depth as (height, width) float32."""
-        column, is_depth = self.camera.column, self.camera.is_depth
-        bare_shape: Shape | None = self._episode.bare_shape(column)
-        try:
-            data = self._store.read(column, self._rows[ROW_ID][at].as_py())
-            size = size or stored_size(data, is_depth, bare_shape)
-            if is_depth:
+        bare_shape = self._episode.bare_shape(self.camera.column)
+        with self._reading(at) as data:
+            size = size or stored_size(data, self.camera.is_depth, bare_shape)
+            if self.camera.is_depth:
                 decode_depth_into(depth := np.empty(size, np.float32), data, bare_shape)
                 return depth
             decode_rgb_into(self._robot, rgb := np.empty((*size, 3), np.uint8), data, bare_shape)
             return rgb
+
+    def size(self, at: int) -> tuple[int, int] | None:
+        """Height and width as stored, without decoding. None if the frame has no image."""
+        bare_shape = self._episode.bare_shape(self.camera.column)
+        with self._reading(at) as data:
+            return stored_size(data, self.camera.is_depth, bare_shape) if data else None
+
+    @contextmanager
+    def _reading(self, at: int) -> Iterator[bytes]:
+        column = self.camera.column
+        try:
+            yield self._store.read(column, self._rows[ROW_ID][at].as_py())
         except ImageError as error:
             frame, key = self._rows["frame_index"][at], self._episode.source_episode_key
             raise ImageError(
@@ -73,6 +84,8 @@ class LoadedEpisode(EpisodeArrays):
     quality_reason: str | None
     failure_reason: str | None
     steps: list[Step]
+    frame_labels: list[Span]
+    """The ranges of frames that were labelled with a reason."""
     vectors: dict[str, Array]
     """Every array of the recording, by its column."""
     images: dict[str, Footage]
@@ -142,6 +155,7 @@ def load_episode(
         quality_reason=episode.value("quality_reason"),
         failure_reason=failure_reason(episode),
         steps=episode.steps,
+        frame_labels=episode.frame_labels,
         vectors=to_vectors(rows, robot.vector_columns),
         images=footage(robot.rgb_cameras),
         depths=footage(robot.depth_cameras),

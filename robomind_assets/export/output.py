@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from robomind_assets.errors import SettingError, name_some
-from robomind_assets.export.files import write_text
+from robomind_assets.files import write_text
 from robomind_assets.lake.storage import flock
 
 RECORD = "robomind.json"

@@ -16,9 +16,9 @@ from robomind_assets.contract.tables import MEMBERS, ROW_ID, TABLE_OPTIONS, Qual
 from robomind_assets.errors import ImageError, NoSamplesError, RobomindError, SettingError
 from robomind_assets.export.copying import CopyOrder, copy_blobs
 from robomind_assets.export.crashes import as_export_error
-from robomind_assets.export.files import name_after
 from robomind_assets.export.output import Output
 from robomind_assets.export.settings import ExportSettings
+from robomind_assets.files import name_after
 from robomind_assets.lake import selection
 from robomind_assets.lake.episodes import Episode, episode_row_ids
 from robomind_assets.lake.frames import frames_by_episode

@@ -8,7 +8,7 @@ from typing import Any
 
 import dagster as dg
 
-from robomind_assets.analysis.preview import contact_sheet
+from robomind_assets.analysis.preview.glimpse import glimpse
 from robomind_assets.analysis.summary import count_episodes, count_frames
 from robomind_assets.contract.robot import Robot
 from robomind_assets.errors import name_some
@@ -48,7 +48,7 @@ def dataset_card(version: Version, ledger: Ledger) -> dict[str, Any]:
     episodes, frames = count_episodes(version), count_frames(version)
     rejected = ledger.listed("rejected")
     picture = io.BytesIO()
-    contact_sheet(version).save(picture, "JPEG", quality=80)
+    glimpse(version).save(picture, "JPEG", quality=80)
     encoded = base64.b64encode(picture.getvalue()).decode()
     facets = {f"episode {by}": counts for by, counts in episodes.items()} | {
         "frame quality": frames

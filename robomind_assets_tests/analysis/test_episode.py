@@ -6,7 +6,6 @@ import pytest
 from PIL import Image
 
 from robomind_assets.analysis import load_episode
-from robomind_assets.analysis.preview import preview_episode
 from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.errors import ImageError, SettingError, WarehouseError
 from robomind_assets_tests.support import (
@@ -78,13 +77,13 @@ def test_an_episode_that_is_not_there(published):
         load_episode(published, "nothing")
 
 
-def test_a_preview_has_a_line_for_each_step(published):
+def test_steps_and_frame_labels_come_from_the_metadata(published):
     key = next(iter(episodes_by_key(published)))
-    steps = [
-        {"start": 0, "stop": 3, "text": "re\nach"},
-        {"start": 5, "stop": 99, "text": "x" * 400},
-    ]
-    stock_update(published, "episode", 0, metadata=json.dumps({"steps": steps}))
-    plain, stepped = (load_episode(published, key, unpublished=now) for now in (False, True))
-    assert [step._asdict() for step in stepped.steps] == steps
-    assert preview_episode(stepped).height == preview_episode(plain).height + 2 * 18
+    label(published, key, "--status", "review", "--frames", "2:4", "--reason", "blur: some")
+    assert load_episode(published, key, unpublished=True).frame_labels == [(2, 4, 1, "blur: some")]
+
+    steps = [{"start": 0, "stop": 3, "text": "reach"}]
+    metadata = json.dumps({"steps": steps, "frame_labels": "a user's own"})
+    stock_update(published, "episode", 0, metadata=metadata)
+    episode = load_episode(published, key, unpublished=True)
+    assert (episode.steps, episode.frame_labels) == ([(0, 3, "reach")], [])

@@ -10,28 +10,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 from robomind_assets.contract.images import Shape
 from robomind_assets.contract.robot import Camera
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import ImageError, SettingError
-from robomind_assets.export.files import drafting
 from robomind_assets.export.settings import Codec
+from robomind_assets.files import drafting
 from robomind_assets.lake.images import EpisodeImages
 from robomind_assets.lake.pixels import decode_rgb_into
-
-PIXEL_FORMAT = "yuv420p"
-_BT_601, _LIMITED_RANGE = 6, 1
-# The JPEGs' colour has half their resolution already, so averaging it again gains nothing.
-_CONVERSION: dict[str, Any] = {"format": PIXEL_FORMAT, "interpolation": "POINT"}
-if int(av.__version__.partition(".")[0]) >= 17:  # LeRobot holds it at 15, which uses one anyway.
-    _CONVERSION["threads"] = 1
+from robomind_assets.video import Encoder
 
 os.environ.setdefault("SVT_LOG", "1")  # Or it prints twenty lines for each piece.
 
@@ -67,37 +59,16 @@ class Video:
 
 def encode_piece(piece: Piece) -> None:
     encoding, data = piece.encoding, io.BytesIO()
-    histogram, converter = np.zeros(3 * 256, np.int64), VideoReformatter()
+    histogram = np.zeros(3 * 256, np.int64)
     with av.open(data, "w", format="mp4") as video:
-        stream = _add_stream(video, encoding)
-        for number, pixels in enumerate(_decoded(piece)):
+        # The JPEGs' colour has half their resolution already, so averaging it again gains nothing.
+        encoder = Encoder(video, *encoding.codec, encoding.size, encoding.fps, "POINT")
+        for pixels in _decoded(piece):
             histogram += Image.fromarray(pixels).histogram()
-            frame = av.VideoFrame.from_numpy_buffer(pixels, "rgb24")
-            frame = converter.reformat(frame, **_CONVERSION)
-            frame.pts = number
-            video.mux(stream.encode(frame))
-        video.mux(stream.encode())
+            encoder.add(pixels)
+        encoder.finish()
     with drafting(piece.path) as draft, draft.open("wb") as file:
         np.savez(file, histogram=histogram, video=np.frombuffer(data.getbuffer(), np.uint8))
-
-
-def _add_stream(video: av.container.OutputContainer, encoding: Encoding) -> av.VideoStream:
-    height, width = encoding.size
-    try:
-        stream = video.add_stream(
-            encoding.codec.encoder, encoding.fps, dict(encoding.codec.options)
-        )
-        assert isinstance(stream, av.VideoStream)
-        encoder = stream.codec_context
-        encoder.height, encoder.width, encoder.pix_fmt = height, width, PIXEL_FORMAT
-        encoder.colorspace, encoder.color_range, encoder.thread_count = _BT_601, _LIMITED_RANGE, 1
-        video.start_encoding()
-    except (av.FFmpegError, ValueError) as error:
-        raise SettingError(
-            f"{encoding.codec.encoder} cannot encode {width}x{height} images at {encoding.fps} fps "
-            f"({error}). Choose another codec or size."
-        ) from error
-    return stream
 
 
 def _decoded(piece: Piece) -> Iterator[Array]:

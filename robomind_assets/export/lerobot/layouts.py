@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Protocol
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from robomind_assets.export.files import drafting, write_text
 from robomind_assets.export.lerobot.statistics import Statistics
+from robomind_assets.files import drafting, write_text
 
 STATE, ACTION = "observation.state", "action"
 CHUNK_FILES = 1000

@@ -11,17 +11,18 @@ import numpy as np
 
 from robomind_assets.contract.robot import Camera
 from robomind_assets.errors import NoSamplesError, SettingError
-from robomind_assets.export.files import write_text
 from robomind_assets.export.lerobot.clips import read_clips
-from robomind_assets.export.lerobot.encoding import PIXEL_FORMAT, Encoding, Video
+from robomind_assets.export.lerobot.encoding import Encoding, Video
 from robomind_assets.export.lerobot.layouts import CHUNK_FILES, LAYOUTS, Written
 from robomind_assets.export.lerobot.tables import FrameTables, row_features
 from robomind_assets.export.lerobot.videos import Footage, make_videos
 from robomind_assets.export.output import Output
 from robomind_assets.export.settings import CODECS, ExportSettings
+from robomind_assets.files import write_text
 from robomind_assets.lake import selection
 from robomind_assets.lake.images import EpisodeImages
 from robomind_assets.lake.version import Version
+from robomind_assets.video import PIXEL_FORMAT
 from robomind_assets.workers.pool import Workers
 
 MAX_FPS = 1000

@@ -12,11 +12,11 @@ import pyarrow.parquet as pq
 
 from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.vectors import Array, from_matrix, side_by_side, to_matrix
-from robomind_assets.export.files import drafting
 from robomind_assets.export.lerobot import statistics
 from robomind_assets.export.lerobot.clips import Clip
 from robomind_assets.export.lerobot.layouts import ACTION, STATE, Written
 from robomind_assets.export.lerobot.statistics import Spool, Statistics
+from robomind_assets.files import drafting
 
 _COUNTERS = ("frame_index", "episode_index", "index", "task_index")
 

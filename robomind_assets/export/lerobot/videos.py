@@ -15,7 +15,6 @@ import numpy as np
 
 from robomind_assets.errors import ImageError, MachineError, name_some
 from robomind_assets.export.crashes import as_export_error
-from robomind_assets.export.files import name_after
 from robomind_assets.export.lerobot.clips import Clip
 from robomind_assets.export.lerobot.encoding import (
     Encoding,
@@ -24,6 +23,7 @@ from robomind_assets.export.lerobot.encoding import (
     encode_piece,
     join_pieces,
 )
+from robomind_assets.files import name_after
 from robomind_assets.lake.images import EpisodeImages
 from robomind_assets.workers.pool import Workers
 

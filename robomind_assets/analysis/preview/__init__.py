@@ -1,0 +1,1 @@
+"""Episodes to look at: a picture, a video, and a contact sheet of a task."""
