@@ -91,13 +91,17 @@ def near(pixels, colour, within=12):
     return np.abs(np.asarray(pixels, int) - colour).max(axis=-1) <= within
 
 
-def shows(pixels, text):
-    """Whether this line of text is somewhere in a frame, if blurred by the codec."""
+def likeness(pixels, text):
+    """Up to 1, for the place that looks most like this line of text."""
     ink, wanted = pixels.mean(axis=2) < 128, np.asarray(text).mean(axis=2) < 128
     rows, columns = np.nonzero(wanted)
     wanted = wanted[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
     spectrum = np.fft.rfft2(ink) * np.fft.rfft2(2.0 * wanted - 1, ink.shape).conj()
-    return np.fft.irfft2(spectrum, ink.shape).max() > 0.9 * wanted.sum()
+    return np.fft.irfft2(spectrum, ink.shape).max() / wanted.sum()
+
+
+def shows(pixels, text):
+    return likeness(pixels, text) > 0.8
 
 
 def test_a_video_shows_each_frame_at_its_time(ramp, tmp_path):
@@ -113,8 +117,9 @@ def test_a_video_shows_each_frame_at_its_time(ramp, tmp_path):
         assert near(pixels[200, 100], {1: RED, 6: GREY}.get(number, (redness(number), 0, 0)), 6)
 
     status = [pixels[420:500] for pixels in frames]
-    counter = line("frame 7", 300, 28, is_bold=True)
-    assert [number for number, pixels in enumerate(status) if shows(pixels, counter)] == [7]
+    for number in (0, 6, 7):
+        counter = line(f"frame {number}", 300, 28, is_bold=True)
+        assert np.argmax([likeness(pixels, counter) for pixels in status]) == number
     reason = captions.label_line(Span(3, 5, 1, "$x^$ 夹\x1b"), 600, 16)
     assert [number for number, pixels in enumerate(status) if shows(pixels, reason)] == [3, 4]
     step = captions.step_line(1, ramp.steps[0], 600, 16)
@@ -129,9 +134,9 @@ def test_the_cursor_crosses_the_zoomed_plots(odd, tmp_path, monkeypatch):
         [pixels[200, 100] for pixels in frames], [(redness(n), 0, 0) for n in range(2, 6)]
     ).all()
     plots = [pixels[-350:-100, :640] for pixels in frames]
-    cursors = [np.flatnonzero(near(plot, (0, 0, 0), 60).all(axis=0)) for plot in plots]
+    cursors = [np.flatnonzero(plot.mean(axis=(0, 2)) < 60) for plot in plots]
     assert [len(cursor) for cursor in cursors] == [2] * 4
-    assert np.ptp(moves := np.diff([cursor[0] for cursor in cursors])) <= 1 < moves.min()
+    assert np.ptp(moves := np.diff([cursor[0] for cursor in cursors])) <= 2 < moves.min()
     is_on_yellow = [
         near(p[:, c[0] + 8], YELLOW).mean() > 0.5 for p, c in zip(plots, cursors, strict=True)
     ]

@@ -128,11 +128,13 @@ def _draw_joint(axes: Axes, name: str, frames: range, traces: dict[str, Array]) 
 
 
 def _draw_frame_axis(axes: Axes, width: int, is_labelled: bool) -> None:
-    locator = MaxNLocator(width // 42, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
-    axes.xaxis.set_major_locator(locator)
+    def ticks(pixels_apart: int) -> MaxNLocator:
+        return MaxNLocator(width // pixels_apart, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+
+    axes.xaxis.set_major_locator(ticks(42))
     axes.tick_params("x", bottom=is_labelled, labelbottom=is_labelled)
     if is_labelled:
-        axes.xaxis.set_minor_locator(MaxNLocator(width // 8, steps=[1, 2, 5, 10], integer=True))
+        axes.xaxis.set_minor_locator(ticks(8))
         axes.set_xlabel("frame", labelpad=1, color=style.FAINT)
 
 
