@@ -61,11 +61,12 @@ def _race(path: str) -> dict[str, float]:
         np.testing.assert_array_equal(a.actions, b.actions, strict=True)
         np.testing.assert_array_equal(a.timestamps, b.timestamps, strict=True)
         assert any(np.array_equal(a.observations["state"], o) for o in b.observations.values())
+    # Neither side draws a report. The summary is in, since frames are located only for that.
     return best_times(
         5,
         scan=lambda: scan_episodes(path),
         calibra_scan=lambda: LeRobotReader().read(path),
-        diagnose=lambda: diagnose(scan_episodes(path)),
+        diagnose=lambda: diagnose(scan_episodes(path)).summary(),
         calibra_diagnose=lambda: _calibra_diagnostics(path),
     )
 

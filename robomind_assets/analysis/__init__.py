@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from robomind_assets.analysis.batch import EpisodeArrays, EpisodeBatch
-from robomind_assets.analysis.diagnostics import diagnose
+from robomind_assets.analysis.diagnosis.result import diagnose
 from robomind_assets.analysis.scan import scan_episodes
 from robomind_assets.analysis.sql import connect
 

@@ -1,8 +1,18 @@
 """Episodes as arrays."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from robomind_assets.contract.vectors import Array
+from robomind_assets.lake.edits import Span
+
+USUAL_FPS = 30
+_GRIPPER = re.compile("grip|finger|thumb|hand(?!_?(pos|rot))", re.IGNORECASE)
+
+
+def grippers_among(names: Sequence[str]) -> tuple[int, ...]:
+    return tuple(at for at, name in enumerate(names) if _GRIPPER.search(name))
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,15 @@ class EpisodeArrays:
     quality_status: int = 0
     frame_quality: Array | None = None
     """Each frame's quality status. Only a warehouse has one."""
+    split: str | None = None
+    quality_reason: str | None = None
+    frame_reasons: Sequence[Span] = ()
+    """The frame labels that were given with a reason."""
+
+    @property
+    def state(self) -> Array:
+        """With no components if the source has none."""
+        return self.observations.get("state", self.actions[:, :0])
 
 
 @dataclass(frozen=True)
@@ -37,3 +56,7 @@ class EpisodeBatch:
     grippers: tuple[int, ...]
     """Components of the action that open and close, and so say nothing about smoothness."""
     is_warehouse: bool = False
+    action_names: tuple[str, ...] = ()
+    fps: float = USUAL_FPS
+    shortfalls: tuple[str, ...] = ()
+    """What the source's metadata counts and its files lack, in words."""

@@ -1,6 +1,5 @@
 """LeRobot rows as an EpisodeBatch. Both ways of reading them end here."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from robomind_assets.analysis.batch import EpisodeArrays, EpisodeBatch
+from robomind_assets.analysis.batch import USUAL_FPS, EpisodeArrays, EpisodeBatch, grippers_among
+from robomind_assets.analysis.inventory import declared_splits, positive
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import SourceError
 
 _OBSERVATION = "observation."
 _ORDER = ("frame_index", "index", "timestamp")
 _OUTCOMES = ("next.success", "success")
-_GRIPPER = re.compile("grip|finger|thumb|hand(?!_?(pos|rot))", re.IGNORECASE)
 
 
 def is_needed(column: str) -> bool:
@@ -24,8 +23,9 @@ def is_needed(column: str) -> bool:
 
 
 def to_batch(
-    rows: pa.Table, source: str, features: Mapping[str, Any], tasks: Mapping[int, str]
+    rows: pa.Table, source: str, info: Mapping[str, Any], tasks: Mapping[int, str]
 ) -> EpisodeBatch:
+    features, splits = info.get("features", {}), declared_splits(info)
     action_columns, state_columns = (_parts(rows, name) for name in ("action", "observation.state"))
     if not action_columns or "episode_index" not in rows.column_names or not len(rows):
         raise SourceError(
@@ -80,14 +80,20 @@ def to_batch(
             timestamps=None if times is None else times[start:stop],
             task=None if task_indices is None else tasks.get(int(task_indices[start])),
             success=None if successes is None else bool(successes[start:stop].any()),
+            split=next((name for span, name in splits.items() if int(owners[start]) in span), None),
         )
         for start, stop in zip(starts, [*starts[1:], len(owners)], strict=True)
     ]
     action_names = _names(features, action_columns, actions.shape[1])
-    grippers = tuple(at for at, name in enumerate(action_names) if _GRIPPER.search(name))
     state_width = observations["state"].shape[1] if state_columns else 0
     return EpisodeBatch(
-        episodes, source, None, _names(features, state_columns, state_width), grippers
+        episodes,
+        source,
+        None,
+        _names(features, state_columns, state_width),
+        grippers_among(action_names),
+        action_names=action_names,
+        fps=positive(info, "fps") or USUAL_FPS,
     )
 
 

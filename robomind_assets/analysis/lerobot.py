@@ -5,7 +5,8 @@ import json
 import logging
 import re
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import pyarrow.parquet as pq
 
 from robomind_assets.analysis.batch import EpisodeBatch
 from robomind_assets.analysis.conversion import is_needed, to_batch
+from robomind_assets.analysis.inventory import shortfalls
 from robomind_assets.errors import MissingExtraError, SettingError, SourceError
 
 _log = logging.getLogger(__name__)
@@ -25,12 +27,13 @@ _V1_MARKERS = ("dataset_dict.json", "state.json", "train/state.json", "meta_data
 
 @dataclass(frozen=True)
 class _Meta:
-    features: dict[str, Any] = field(default_factory=dict)
+    folder: Path
+    info: dict[str, Any] = field(default_factory=dict)
     tasks: dict[int, str] = field(default_factory=dict)
 
     def is_read(self, column: str) -> bool:
         """Images are told by their declared type: a name says nothing."""
-        declared = self.features.get(column, {}).get("dtype")
+        declared = self.info.get("features", {}).get(column, {}).get("dtype")
         return is_needed(column) and declared not in ("image", "video")
 
 
@@ -41,11 +44,14 @@ def scan_lerobot(source: str) -> EpisodeBatch:
         try:
             import duckdb  # noqa: F401
         except ImportError:
-            rows = _read_with_datasets(str(folder), meta, "duckdb is not installed")
+            try:
+                rows = _read_with_datasets(str(folder), meta, "duckdb is not installed")
+            except MissingExtraError as error:
+                raise MissingExtraError("duckdb") from error  # The smaller and quicker of the two.
         else:
             rows = _read_with_duckdb(folder, meta)
     elif any((folder / marker).is_file() for marker in _V1_MARKERS):
-        meta = _Meta()
+        meta = _Meta(folder)
         rows = _read_with_datasets(str(folder), meta, "it is a v1 dataset")
     elif not folder.exists() and (hub := _HUB_ID.fullmatch(source)):
         meta, rows = _read_from_hub(source, hub[1], hub[2])
@@ -54,7 +60,8 @@ def scan_lerobot(source: str) -> EpisodeBatch:
             f"{source} is not a warehouse, a LeRobot dataset or a Hub id. "
             "Give the folder that holds robomind.db or meta/info.json."
         )
-    return to_batch(rows, source, meta.features, meta.tasks)
+    batch = to_batch(rows, source, meta.info, meta.tasks)
+    return replace(batch, shortfalls=tuple(shortfalls(meta.folder, meta.info, batch.episodes)))
 
 
 def _read_meta(folder: Path) -> _Meta:
@@ -63,7 +70,8 @@ def _read_meta(folder: Path) -> _Meta:
     )
     reading = info
     try:
-        features = dict(json.loads(info.read_bytes())["features"]) if info.exists() else {}
+        declared = json.loads(info.read_bytes()) if info.exists() else {"features": {}}
+        declared["features"] = dict(declared["features"])
         rows: list[dict[str, Any]] = []
         if (reading := lines).exists():
             rows = [json.loads(line) for line in lines.read_bytes().splitlines() if line.strip()]
@@ -77,7 +85,7 @@ def _read_meta(folder: Path) -> _Meta:
         raise SourceError(
             f"{reading} is not as LeRobot writes it ({error!r}). Download it again."
         ) from error
-    return _Meta(features, tasks)
+    return _Meta(folder, declared, tasks)
 
 
 def _read_with_duckdb(folder: Path, meta: _Meta) -> pa.Table:
@@ -168,16 +176,33 @@ class _VideoFrame:
         return pa.struct({"path": pa.string(), "timestamp": pa.float32()})
 
 
+@dataclass
+class _Json:
+    """In LeRobot 0.7's language columns. Newer releases of `datasets` have their own."""
+
+    _type: str = "Json"
+
+    def __call__(self) -> pa.DataType:
+        return pa.json_()
+
+
+@cache
+def _declare_types() -> None:
+    features = _import_datasets().features.features
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # It is experimental, and what LeRobot itself calls.
+        for feature in (_VideoFrame, _Json):
+            if not hasattr(features, feature._type):
+                features.register_feature(feature, feature._type)
+
+
 def _read_with_datasets(
     location: str, meta: _Meta, why: str, revision: str | None = None
 ) -> pa.Table:
     """`location` is a Hub id or a folder: `load_dataset` takes either."""
     _log.debug("Reading %s with `datasets`, not DuckDB: %s.", location, why)
     datasets = _import_datasets()
-    if not meta.features:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # It is experimental, and what LeRobot itself calls.
-            datasets.features.features.register_feature(_VideoFrame, "VideoFrame")
+    _declare_types()
     saved = (Path(location, marker) for marker in _V1_MARKERS[:3])
     if marker := next((path for path in saved if path.is_file()), None):
         dataset = datasets.load_from_disk(str(marker.parent))

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from robomind_assets.cli import options
-from robomind_assets.errors import SettingError, printable
+from robomind_assets.errors import SettingError, counted, printable
 from robomind_assets.source.sheets import write_sheet
 
 _TABLE_ROWS = 1000
@@ -89,7 +89,9 @@ def _print_records(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None
 @options.database
 @click.option("--report", type=options.OutputPath(), default="diagnostics.html", show_default=True)
 @click.option(
-    "--suggestions", type=options.OutputPath(), help="Write outliers as a CSV for `robomind label`."
+    "--suggestions",
+    type=options.OutputPath(),
+    help="Write outliers and idle frames as a CSV for `robomind label`.",
 )
 @click.option(
     "--worst", type=click.IntRange(0), default=10, show_default=True, help="How many to list."
@@ -105,27 +107,27 @@ def diagnose(
     worst: int,
     as_json: bool,
 ) -> None:
-    """Rank the episodes of a warehouse or a LeRobot dataset by timing and smoothness."""
+    """Find bad episodes and frames in a warehouse or a LeRobot dataset."""
     from robomind_assets import analysis
-    from robomind_assets.analysis.report import render_report
+    from robomind_assets.analysis.diagnosis.report import write_report
 
     batch = analysis.scan_episodes(source, tag, database, unpublished=unpublished)
     if suggestions and not batch.is_warehouse:
         raise SettingError("Only a warehouse can be labelled. Leave out --suggestions.")
     diagnosis = analysis.diagnose(batch)
-    Path(report).write_text(render_report(diagnosis), encoding="utf-8", errors="replace")
+    write_report(diagnosis, Path(report), worst)
     if suggestions:
-        with Path(suggestions).open("w", encoding="utf-8", newline="") as file:
-            rows = ((f.episode.key, "review", f.reason) for f in diagnosis.suggestions())
-            write_sheet(file, ("episode_key", "status", "reason"), rows)
+        from robomind_assets.curation.label_sheet import write_suggestions
+
+        write_suggestions(suggestions, diagnosis.suggestions())
     summary = diagnosis.summary(worst) | {"report": report}
     if as_json:
         options.print_json(summary)
     else:
-        _print_summary(summary)
+        _print_summary(summary, worst)
 
 
-def _print_summary(summary: dict[str, Any]) -> None:
+def _print_summary(summary: dict[str, Any], worst: int) -> None:
     click.echo(
         "{episodes:,} episodes, {frames:,} frames, {outliers:,} outliers\n".format(**summary)
     )
@@ -138,9 +140,26 @@ def _print_summary(summary: dict[str, Any]) -> None:
             f"\nState entropy {min(coverage['entropy']):.2f} to {max(coverage['entropy']):.2f}; "
             f"two principal components hold {sum(coverage['principal_shares'][:2]):.0%}"
         )
-    click.echo()
-    options.print_table(
-        ("episode", "task", "score", "why"),
-        ((w["episode_key"], w["task"], f"{w['score']:.1f}", w["reason"]) for w in summary["worst"]),
+    _print_section(
+        ("whole task", "finding", "handled"),
+        [(s["task"] or "(all)", s["reason"], s["handled"]) for s in summary["shared"]],
     )
+    _print_section(
+        ("episode", "task", "score", "why"),
+        [(w["episode_key"], w["task"], f"{w['score']:.1f}", w["reason"]) for w in summary["worst"]],
+    )
+    _print_section(
+        (f"handled ({len(summary['handled']):,})", "label", "found"),
+        [(h["episode_key"], h["handled"], h["reason"]) for h in summary["handled"][:worst]],
+    )
+    if idle := summary["idle"]:
+        frames = sum(stop - start for start, stop in (trim["frames"] for trim in idle))
+        episodes = counted(len({trim["episode_key"] for trim in idle}), "episode")
+        click.echo(f"\n{frames:,} idle frames can be trimmed from the ends of {episodes}.")
     click.echo(f"\nReport: {printable(summary['report'])}")
+
+
+def _print_section(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    if rows:
+        click.echo()
+        options.print_table(header, rows)

@@ -1,13 +1,22 @@
-"""Labels from a CSV's rows."""
+"""Labels as a CSV's rows."""
 
+import io
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
-from robomind_assets.curation.wording import parse_facts, parse_frames, parse_status, parse_word
+from robomind_assets.analysis.diagnosis.suggestions import Suggestion
+from robomind_assets.curation.wording import (
+    parse_facts,
+    parse_frames,
+    parse_status,
+    parse_word,
+    unbracketed,
+)
 from robomind_assets.errors import SettingError, name_some
 from robomind_assets.lake.write.labels import Label
-from robomind_assets.source.sheets import read_sheet
+from robomind_assets.source.sheets import read_sheet, write_sheet
 
 _KEY_COLUMNS = ("episode_key", "source_episode_key", "episode", "key")
 _TARGET_COLUMNS = (*_KEY_COLUMNS, "task")
@@ -21,6 +30,28 @@ _VIEW_COLUMNS = frozenset(
 ) | {"stats", "metadata", "bytes", "failure_reason"}
 _TRUTHS = {"1": "true", "0": "false"}
 _DIGIT = re.compile(r"\d")
+# No number, date or truth value has an underscore, in any language.
+_STAYS_TEXT = re.compile(r"\w[\w.-]*_[\w.-]*")
+
+
+def write_suggestions(path: str | os.PathLike[str], suggestions: Iterable[Suggestion]) -> None:
+    """As a sheet that `read_labels` still takes after a spreadsheet has opened and saved it."""
+
+    def row(suggestion: Suggestion) -> tuple[str, ...]:
+        key, frames = suggestion.episode.key, suggestion.frames
+        key = key if _STAYS_TEXT.fullmatch(key) else f"[{key}]"
+        return (
+            key,
+            suggestion.status,
+            suggestion.reason,
+            "[{}:{}]".format(*frames) if frames else "",
+        )
+
+    sheet = io.StringIO()
+    write_sheet(sheet, ("episode_key", "status", "reason", "frames"), map(row, suggestions))
+    text = sheet.getvalue()
+    # Excel takes a file for UTF-8 only if it starts with the byte order mark.
+    Path(path).write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
 
 
 def read_labels(path: str | os.PathLike[str], warn: Callable[[str], None]) -> list[Label]:
@@ -29,7 +60,7 @@ def read_labels(path: str | os.PathLike[str], warn: Callable[[str], None]) -> li
     for where, cells in read_sheet(path, [_TARGET_COLUMNS, _FACT_COLUMNS]):
         key = next(filter(None, map(cells.get, _KEY_COLUMNS)), None)
         skipped.update(_skipped_columns(where, cells, has_key=bool(key)))
-        labels += _row_labels(where, key, cells)
+        labels += _row_labels(where, key and unbracketed(key), cells)
     if skipped:
         warn(f"{path} has columns that are not read: {name_some(sorted(skipped))}.")
     return labels

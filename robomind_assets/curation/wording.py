@@ -68,13 +68,18 @@ def parse_status(
     return None
 
 
+def unbracketed(text: str) -> str:
+    """Brackets keep a spreadsheet from taking text for a number, a date or a time."""
+    return text[1:-1] if len(text) > 2 and text[0] + text[-1] == "[]" else text
+
+
 def parse_frames(where: str, frames: str | None) -> slice | None:
     if frames is None:
         return None
-    if not (span := _RANGE.fullmatch(str(frames))):
+    if not (span := _RANGE.fullmatch(unbracketed(str(frames)))):
         raise SettingError(
-            f"{where} has the range {str(frames)[:40]!r}. Write it as A:B, and in a spreadsheet "
-            "keep that column as text, or it becomes a time."
+            f"{where} has the range {str(frames)[:40]!r}. Write it as A:B, or in a spreadsheet "
+            "as [A:B], which does not become a time."
         )
     return slice(*(int(end) if end else None for end in span.groups()))
 

@@ -6,29 +6,31 @@ import h5py
 import numpy as np
 import pytest
 
-from robomind_assets.analysis import EpisodeArrays, EpisodeBatch, diagnose
-from robomind_assets.analysis.metrics import measure, measure_coverage
-from robomind_assets.analysis.report import render_report
+from robomind_assets.analysis.diagnosis.coverage import measure_coverage
+from robomind_assets.analysis.diagnosis.report import render_report
 from robomind_assets_tests.support import episodes_by_key, ingest, key_of, robomind, small_tree
 
 RAMP = np.arange(100.0)
 
 
 def episode(path, state=None, timestamps=None, frames=None):
-    """One joint and a gripper that slams open and shut."""
-    actions = np.column_stack([path, 50 * (np.arange(len(path)) // 7 % 2)])
+    """One joint, and a gripper that slams open and shut while that moves."""
+    actions = np.column_stack([path, 50 * (path // 7 % 2)])
     observations = {} if state is None else {"state": np.column_stack([state, 0 * state])}
     numbers = np.arange(len(path)) if frames is None else frames
     return EpisodeArrays(0, "key", actions, observations, numbers, timestamps, "task", True)
 
 
 def metrics(*args, **options):
-    return measure(episode(*args, **options), np.array([0]))
+    batch = EpisodeBatch([episode(*args, **options)], "", None, (), (1,))
+    return diagnose(batch).findings[0].metrics
 
 
 def test_a_steady_ramp_has_no_fault():
     assert metrics(RAMP[:50], RAMP[:50], timestamps=np.float32(RAMP[:50] / 30).astype(float)) == {
         "frames": 50,
+        "active_frames": 50,
+        **dict.fromkeys(("nonfinite_frames", "frozen_frames", "dropouts"), 0),
         **dict.fromkeys(("idle_start", "idle_end", "repeated_frames", "tracking_error"), 0),
         **dict.fromkeys(("jerk_spikes", "velocity_jumps", "largest_jump"), 0),
     }
@@ -111,9 +113,9 @@ def test_planted_faults_rank_first_and_can_be_labelled(tree, warehouse, tmp_path
     result = robomind("diagnose", warehouse, "--json", "--report", report, "--suggestions", sheet)
 
     faults = {
-        key_of(files[1]): "velocity",
-        key_of(files[5]): "repeated",
-        key_of(files[12]): "tracking",
+        key_of(files[1]): "at frames 69:71 in left_3",
+        key_of(files[5]): "at frames 51:70",
+        key_of(files[12]): "tracking error",
     }
     worst = json.loads(result.stdout)["worst"][:3]
     assert {w["episode_key"] for w in worst} == faults.keys()

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from robomind_assets.analysis import lerobot, scan_episodes
+from robomind_assets.analysis import diagnose, lerobot, scan_episodes
 from robomind_assets.errors import MissingExtraError, SettingError, SourceError
 
 PICTURE = {"bytes": b"\xff" * 999, "path": None}
@@ -177,4 +177,56 @@ def test_ragged_vectors_are_refused(tmp_path):
     ragged = pa.table({"action": [[1.0], [1.0, 2.0, 3.0]], "episode_index": [0, 0]})
     pq.write_table(ragged, next(tmp_path.rglob("0.parquet")))
     with pytest.raises(SourceError, match=r"action .* different lengths"):
+        scan_episodes(tmp_path)
+
+
+def test_a_folder_that_holds_less_than_its_metadata_counts(tmp_path):
+    write_dataset(tmp_path, (3, 4, 5))
+    for number, path in enumerate(sorted(tmp_path.glob("data/*/*.parquet"))):
+        rows = pq.read_table(path).drop_columns("episode_index")
+        pq.write_table(rows.append_column("episode_index", [[number] * len(rows)]), path)
+    info = json.loads((tmp_path / "meta/info.json").read_text())
+    info |= {"total_episodes": 3, "total_frames": 12, "total_videos": 3, "fps": None}
+    info["splits"] = {"train": "0:2", "val": "2:3"}
+    (tmp_path / "meta/info.json").write_text(json.dumps(info))
+    lengths = (json.dumps({"episode_index": at, "length": at + 3}) for at in range(3))
+    (tmp_path / "meta/episodes.jsonl").write_text("\n".join(lengths))
+    whole = scan_episodes(tmp_path)
+    assert (whole.shortfalls, [e.split for e in whole.episodes]) == ((), ["train", "train", "eval"])
+
+    next(tmp_path.rglob("1.parquet")).unlink()
+    pq.write_table(pq.ParquetFile(path).read()[:2], path)
+    (tmp_path / "videos").mkdir()
+    (finding,) = diagnose(scan_episodes(tmp_path)).shared
+    assert finding.reason == (
+        "it holds only 2 of the 3 episodes and 5 of the 12 frames and 0 of the 3 videos that "
+        "meta/info.json counts; missing episodes: 1; episodes cut short: 2"
+    )
+
+
+def test_language_columns_with_json_are_passed_over(tmp_path):
+    (actions,) = write_dataset(tmp_path, (3,))
+    rows = pq.ParquetFile(path := next(tmp_path.rglob("0.parquet"))).read()
+    calls = pa.ListArray.from_arrays([0, 1, 2, 3], pa.array(["{}"] * 3, pa.json_()))
+    events = pa.ListArray.from_arrays([0, 1, 1, 3], pa.StructArray.from_arrays([calls], ["calls"]))
+    declared = {
+        "_type": "List",
+        "feature": {"calls": {"_type": "List", "feature": {"_type": "Json"}}},
+    }
+    metadata = {"huggingface": json.dumps({"info": {"features": {"language_events": declared}}})}
+    pq.write_table(
+        rows.append_column("language_events", events).replace_schema_metadata(metadata), path
+    )
+    fast = scan_episodes(tmp_path)
+    with without_duckdb():
+        assert as_bytes(scan_episodes(tmp_path)) == as_bytes(fast)
+    assert as_bytes(fast.episodes[0].actions) == as_bytes(actions.astype("f4"))
+
+
+def test_a_local_folder_asks_for_the_smaller_extra(tmp_path):
+    write_dataset(tmp_path)
+    with (
+        patch.dict(sys.modules, duckdb=None, datasets=None),
+        pytest.raises(MissingExtraError, match="'duckdb' extra"),
+    ):
         scan_episodes(tmp_path)

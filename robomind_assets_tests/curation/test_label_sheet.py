@@ -1,10 +1,18 @@
+import codecs
+import csv
 import tracemalloc
+from types import SimpleNamespace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from robomind_assets.curation.label_sheet import read_labels
+from robomind_assets.analysis.diagnosis.suggestions import Suggestion
+from robomind_assets.curation.label_sheet import read_labels, write_suggestions
 from robomind_assets.errors import SettingError
 from robomind_assets.source.sheets import MAX_SHEET_BYTES
+
+MANGLED = ["007", "1729526366.00", "1-2", "MAR1", "true", "=1+1", "-a_b", "[1]", "杯_1", " a_b"]
 
 
 def read(tmp_path, text):
@@ -79,3 +87,16 @@ def test_a_row_costs_little_more_than_its_label(tmp_path):
     finally:
         tracemalloc.stop()
     assert peak < MAX_SHEET_BYTES + 300 * rows
+
+
+@given(
+    st.text(st.characters(exclude_categories=["Cs", "Cc"]), min_size=1) | st.sampled_from(MANGLED)
+)
+def test_suggestions_are_read_back_and_no_cell_looks_like_a_value(tmp_path_factory, key):
+    sheet, episode = tmp_path_factory.getbasetemp() / "s.csv", SimpleNamespace(key=key)
+    write_suggestions(sheet, [Suggestion(episode, "invalid", "idle start", (2, 5))])
+    (label,) = read_labels(sheet, print)
+    assert (label.key, label.frames, label.reason) == (key, slice(2, 5), "idle start")
+    _, (cell, *_, frames) = csv.reader(sheet.read_text("utf-8-sig").split("\n")[:2])
+    assert (cell[0] == "[" or "_" in cell, frames) == (True, "[2:5]")
+    assert sheet.read_bytes().startswith(codecs.BOM_UTF8) != key.isascii()

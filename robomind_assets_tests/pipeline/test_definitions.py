@@ -120,6 +120,17 @@ def test_the_diagnosis_report_can_be_found_from_its_run(instance, published):
     assert f"The report on {V1} is at {address}" in logged(instance, result)
 
 
+def test_the_diagnosis_shows_what_a_task_shares(instance, tree, files, warehouse):
+    for path in files:
+        put_value(path, "puppet/joint_position_left", (slice(None), 4), 0.5)
+        put_value(path, "master/joint_position_left", (slice(None), 4), 0.5)
+    ingest(tree, warehouse)
+    (event,) = (
+        e for e in run(instance, None, job="diagnose_version").all_events if e.is_successful_output
+    )
+    assert "no movement" in event.step_output_data.metadata["shared"].value
+
+
 def test_batched_events_are_what_dagster_would_have_stored(instance):
     events = [dg.AssetMaterialization("a", partition=str(n), metadata={"n": n}) for n in range(3)]
     report_all(instance, events)

@@ -1,0 +1,1 @@
+"""Finding bad data. docs/diagnosing.md has the rules and the formulas."""

@@ -1,0 +1,82 @@
+"""The episodes of a task, or of a whole dataset, and what can be said of them all."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from robomind_assets.analysis.batch import EpisodeArrays
+from robomind_assets.analysis.diagnosis.labels import episode_label
+from robomind_assets.analysis.diagnosis.layout import Layout, spread_over
+from robomind_assets.analysis.diagnosis.track import STILL, Track
+from robomind_assets.contract.vectors import Array
+from robomind_assets.errors import name_some
+
+FEWEST_EPISODES = 2
+
+
+@dataclass(frozen=True)
+class SharedFinding:
+    kind: str
+    reason: str
+    value: float | None = None
+    task: str | None = None
+    """None for the whole dataset."""
+    joints: tuple[str, ...] = ()
+    handled: str | None = None
+    """The labels of its episodes, if they are all flagged."""
+    rows: tuple[int, ...] = ()
+    example: EpisodeArrays | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    task: str | None
+    members: Sequence[EpisodeArrays]
+    layout: Layout
+
+    @cached_property
+    def episodes(self) -> Sequence[EpisodeArrays]:
+        """Without the flagged ones, unless that leaves too few."""
+        valid = [episode for episode in self.members if not episode.quality_status]
+        return valid if len(valid) >= FEWEST_EPISODES else self.members
+
+    def tracks(self, episodes: Iterable[EpisodeArrays]) -> Iterator[tuple[EpisodeArrays, Track]]:
+        """Of their valid frames."""
+        for episode in episodes:
+            track, quality = Track.of(episode, self.layout), episode.frame_quality
+            track = track.only(track.is_finite & (True if quality is None else quality == 0))
+            if len(track):
+                yield episode, track
+
+    @cached_property
+    def sample(self) -> list[tuple[EpisodeArrays, Track]]:
+        return list(self.tracks(spread_over(self.episodes)))
+
+    @cached_property
+    def dead(self) -> Array:
+        """Rows that never move, though their partner or the rest of their arm does."""
+        if len(suspects := self._dead_in(self.sample)):
+            return self._dead_in(self.tracks(self.episodes))
+        return suspects
+
+    def _dead_in(self, tracks: Iterable[tuple[EpisodeArrays, Track]]) -> Array:
+        rows = len(self.layout.names)
+        is_still, moves = np.ones(rows, bool), np.zeros(rows, bool)
+        for _, track in tracks:
+            is_still &= track.reach <= STILL
+            moves |= track.moves
+        should_move = moves[self.layout.partners]
+        for arm in self.layout.arms:
+            should_move[arm] |= moves[arm].any()
+        return np.flatnonzero(is_still & should_move)
+
+    def finding(
+        self, kind: str, rows: Array, reason: str, value: float | None, example: EpisodeArrays
+    ) -> SharedFinding:
+        handled = None
+        if all(episode.quality_status for episode in self.episodes):
+            handled = name_some(list(dict.fromkeys(map(str, map(episode_label, self.episodes)))), 3)
+        joints = self.layout.named(rows)
+        return SharedFinding(kind, reason, value, self.task, joints, handled, (*rows,), example)
