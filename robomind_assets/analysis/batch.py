@@ -36,8 +36,8 @@ class EpisodeArrays:
     """Each frame's quality status. Only a warehouse has one."""
     split: str | None = None
     quality_reason: str | None = None
-    frame_reasons: Sequence[Span] = ()
-    """The frame labels that were given with a reason."""
+    frame_labels: Sequence[Span] = ()
+    """Those that were given with a reason."""
 
     @property
     def state(self) -> Array:

@@ -170,7 +170,7 @@ def _download_meta(repo_id: str, revision: str | None) -> Path:
 class _VideoFrame:
     """How v1 datasets declare a video column. `datasets` refuses types that it has not met."""
 
-    _type: str = "VideoFrame"
+    _type: str = field(default="VideoFrame", init=False)
 
     def __call__(self) -> pa.DataType:
         return pa.struct({"path": pa.string(), "timestamp": pa.float32()})
@@ -180,7 +180,7 @@ class _VideoFrame:
 class _Json:
     """In LeRobot 0.7's language columns. Newer releases of `datasets` have their own."""
 
-    _type: str = "Json"
+    _type: str = field(default="Json", init=False)
 
     def __call__(self) -> pa.DataType:
         return pa.json_()

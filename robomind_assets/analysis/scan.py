@@ -2,17 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from robomind_assets.analysis.batch import EpisodeArrays, EpisodeBatch
 from robomind_assets.analysis.lerobot import scan_lerobot
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.tables import schemas
 from robomind_assets.errors import SettingError
-from robomind_assets.lake.edits import Span
-
-if TYPE_CHECKING:
-    from robomind_assets.lake.episodes import Episode
 
 
 def scan_episodes(
@@ -52,7 +47,7 @@ def _scan_warehouse(
             **found.get(index) or array_fields(robot, episode, nothing),
             split=episode.split,
             quality_reason=episode.value("quality_reason"),
-            frame_reasons=_frame_reasons(episode),
+            frame_labels=episode.frame_labels,
         )
         for index, episode in episodes.items()
         if view.tag or index in found  # One that awaits its frames would pass for an outlier.
@@ -68,12 +63,3 @@ def _scan_warehouse(
         action_names=robot.action_names,
         fps=robot.fps,
     )
-
-
-def _frame_reasons(episode: "Episode") -> tuple[Span, ...]:
-    from robomind_assets.lake.write.adoption import frame_labels
-
-    try:
-        return tuple(frame_labels(episode))
-    except (AttributeError, KeyError, ValueError):  # A user's own key of that name.
-        return ()

@@ -141,8 +141,8 @@ def _print_summary(summary: dict[str, Any], worst: int) -> None:
             f"two principal components hold {sum(coverage['principal_shares'][:2]):.0%}"
         )
     _print_section(
-        ("whole task", "finding", "handled"),
-        [(s["task"] or "(all)", s["reason"], s["handled"]) for s in summary["shared"]],
+        ("whole task", "finding"),
+        [(s["task"] or "(all)", s["reason"] + (f" (handled: {s['handled']})" if s["handled"] else "")) for s in summary["shared"]],
     )
     _print_section(
         ("episode", "task", "score", "why"),

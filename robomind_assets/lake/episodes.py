@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from robomind_assets.contract.images import Shape
 from robomind_assets.contract.paths import read_path
-from robomind_assets.contract.tables import ROW_ID
+from robomind_assets.contract.tables import ROW_ID, Quality
 from robomind_assets.errors import WarehouseError
-from robomind_assets.lake.edits import COLUMNS, Values
+from robomind_assets.lake.edits import COLUMNS, Span, Values
 from robomind_assets.lake.table import Table
 
 EMBEDDING = "instruction_embedding"
@@ -61,6 +61,18 @@ class Episode:
             return [Step(**step) for step in self.metadata.get("steps") or ()]
         except TypeError:  # A user's own key of that name.
             return []
+
+    @property
+    def frame_labels(self) -> list[Span]:
+        """Those that were given with a reason."""
+        spans = []
+        try:
+            for frames, text in self.metadata.get("frame_labels", {}).items():
+                (start, _, stop), (status, _, reason) = frames.partition(":"), text.partition(": ")
+                spans.append(Span(int(start), int(stop), Quality[status.upper()], reason))
+        except (AttributeError, KeyError, ValueError):  # A user's own key of that name.
+            return []
+        return spans
 
     def step_texts(self, frames: range) -> list[str]:
         """Each frame's, or "" between steps."""

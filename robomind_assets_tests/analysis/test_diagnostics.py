@@ -6,8 +6,12 @@ import h5py
 import numpy as np
 import pytest
 
+from robomind_assets.analysis import EpisodeArrays, EpisodeBatch, diagnose
 from robomind_assets.analysis.diagnosis.coverage import measure_coverage
+from robomind_assets.analysis.diagnosis.layout import read_layout
+from robomind_assets.analysis.diagnosis.motion import smoothness
 from robomind_assets.analysis.diagnosis.report import render_report
+from robomind_assets.analysis.diagnosis.track import Track
 from robomind_assets_tests.support import episodes_by_key, ingest, key_of, robomind, small_tree
 
 RAMP = np.arange(100.0)
@@ -55,7 +59,9 @@ def test_a_missing_or_broken_frame_is_no_jump():
 def test_the_ldlj_of_a_minimum_jerk_move():
     t = np.linspace(0, 1, 3000)
     exact = -math.log(720 / 1.875**2)
-    assert metrics(7 * t**3 * (10 - 15 * t + 6 * t**2))["ldlj"] == pytest.approx(exact, abs=0.01)
+    move = episode(7 * t**3 * (10 - 15 * t + 6 * t**2))
+    track = Track.of(move, read_layout(EpisodeBatch([move], "", None, (), (1,))))
+    assert smoothness(track)["ldlj"].value == pytest.approx(exact, abs=0.01)
 
 
 def test_tracking_error_is_the_lag_times_the_speed():

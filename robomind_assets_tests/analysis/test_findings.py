@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
@@ -149,6 +149,7 @@ def test_other_robots(episodes):
     assert shared(diagnosed(narrower, NAMES[7:])) == [("offset", None, ("right_2",))]
 
 
+@settings(phases=[Phase.generate])  # Shrinking these takes minutes.
 @given(st.data(), st.integers(1, 3), st.integers(0, 3))
 def test_any_numbers_give_findings_within_the_episode(data, action_width, state_width):
     episodes = []

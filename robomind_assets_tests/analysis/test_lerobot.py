@@ -183,7 +183,7 @@ def test_ragged_vectors_are_refused(tmp_path):
 def test_a_folder_that_holds_less_than_its_metadata_counts(tmp_path):
     write_dataset(tmp_path, (3, 4, 5))
     for number, path in enumerate(sorted(tmp_path.glob("data/*/*.parquet"))):
-        rows = pq.read_table(path).drop_columns("episode_index")
+        rows = pq.ParquetFile(path).read().drop_columns("episode_index")
         pq.write_table(rows.append_column("episode_index", [[number] * len(rows)]), path)
     info = json.loads((tmp_path / "meta/info.json").read_text())
     info |= {"total_episodes": 3, "total_frames": 12, "total_videos": 3, "fps": None}

@@ -18,6 +18,8 @@ from robomind_assets_tests.support import (
     V2,
     contents,
     copy_recording,
+    ingest,
+    put_value,
     stock_rows,
     stock_table,
     stock_update,

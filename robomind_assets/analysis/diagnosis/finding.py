@@ -95,9 +95,8 @@ class Finding:
     def _flaw(self, oddity: Oddity, readings: dict[str, Reading], handled: str | None) -> Flaw:
         metric, reading = METRICS[oddity.metric], readings[oddity.metric]
         place = reading.locate()
-        what = f"{metric.title} {reading.value:.4g}"
-        if not metric.urgency:
-            what += f" (usually {oddity.usual:.4g})"
-        elif len(place.rows):
-            what += f" (the {self.layout.side(place.rows)})"
+        if metric.urgency and reading.value:
+            what = metric.fault.format(side=self.layout.side(place.rows))
+        else:
+            what = f"{metric.title} {reading.value:.4g} (usually {oddity.usual:.4g})"
         return Flaw(oddity.metric, what, place, self.layout.named(place.rows), handled)

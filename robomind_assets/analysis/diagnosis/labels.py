@@ -28,7 +28,7 @@ def labelled_frames(episode: EpisodeArrays) -> Array:
     frames = episode.frame_indices
     quality = np.zeros(len(frames)) if episode.frame_quality is None else episode.frame_quality
     is_labelled = quality != 0
-    for span in episode.frame_reasons:
+    for span in episode.frame_labels:
         is_labelled[slice(*np.searchsorted(frames, span[:2]))] = True
     return is_labelled
 
@@ -44,7 +44,7 @@ def frames_label(episode: EpisodeArrays, ranges: Sequence[Range]) -> str:
         is_finite = np.isfinite(np.hstack([episode.actions, episode.state])).all(axis=1)
         for at in np.flatnonzero(episode.frame_quality):
             words[at] = _worded(episode.frame_quality[at], None if is_finite[at] else "NaN or Inf")
-    for span in episode.frame_reasons:
+    for span in episode.frame_labels:
         words[slice(*np.searchsorted(frames, span[:2]))] = _worded(span.status, span.reason)
     chosen = is_labelled & is_near if (is_labelled & is_near).any() else is_labelled
     return name_some(list(dict.fromkeys(words[chosen])), 3)

@@ -19,6 +19,7 @@ from robomind_assets.analysis.diagnosis.track import (
 from robomind_assets.contract.vectors import Array
 
 _DROPOUT_FACTOR = 1.5
+_ROUNDING = 2 * float(np.finfo(np.float32).eps)
 
 
 class Metric(NamedTuple):
@@ -31,12 +32,14 @@ class Metric(NamedTuple):
     """1 if higher is worse, -1 if lower is, 0 if both are."""
     urgency: int = 0
     """With any, a value above zero is a fault however usual it is. The most urgent ranks first."""
+    fault: str = ""
+    """What to call that. `side` is the action, the state or both."""
 
 
 METRICS = {
-    "nonfinite_frames": Metric("frames with NaN or Inf", "numbers", 1, urgency=2),
-    "dropouts": Metric("clock gaps", "clock", 0.5, urgency=2),
-    "frozen_frames": Metric("frozen frames", "freezing", 1, urgency=1),
+    "nonfinite_frames": Metric("frames with NaN or Inf", "numbers", 1, urgency=2, fault="NaN or Inf in the {side}"),
+    "dropouts": Metric("clock gaps", "clock", 0.5, urgency=2, fault="gap in the clock"),
+    "frozen_frames": Metric("frozen frames", "freezing", 1, urgency=1, fault="frozen {side}"),
     "repeated_frames": Metric("repeated frames", "freezing", 1),
     "frames": Metric("length", "length", np.inf, 0),  # Judged without its idle ends, below.
     "active_frames": Metric("length without idle ends", "length", 5, 0),
@@ -101,7 +104,7 @@ def _clock(track: Track, timestamps: Array) -> dict[str, Reading]:
     before, even = track.frames[:-1][track.is_step][~is_even], steps[is_even]
     gaps = Reading(len(before), lambda: Place(as_ranges(np.append(before, before + 1)), NO_ROWS))
     # LeRobot usually stores frame_index / fps as float32, which has no jitter but its rounding.
-    if np.ptp(even) <= 2 * np.spacing(np.float32(finite.sum())):
+    if np.ptp(even) <= _ROUNDING * finite.sum():
         return {"dropouts": gaps}
     jitter = Reading(even.std() / usual, lambda: Place(track.extent, NO_ROWS))
     return {"dropouts": gaps, "jitter": jitter}

@@ -60,6 +60,7 @@ def render_report(diagnosis: Diagnosis, worst: int = 10) -> str:
 
 def _plot(plotter: Plotter, finding: Finding) -> Picture:
     flaw = finding.flaws[0]
+    marked = flaw.frames if finding.is_outlier else ()
     if METRICS[flaw.metric].topic == "clock":
-        return plotter.clock(finding.episode, flaw.frames)
-    return plotter.joint(finding.episode, flaw.place.rows.tolist(), flaw.frames)
+        return plotter.clock(finding.episode, marked)
+    return plotter.joint(finding.episode, flaw.place.rows.tolist(), marked)

@@ -69,7 +69,7 @@ def adopt_episodes(group: TableGroup, ledger: Ledger) -> Entry:
         record, appended = records[index := now.episode_index], appended or _as_its_path_says(now)
         shapes = ledger.format_1_shapes.get(index) or _stored_shapes(group.robot, images, record)
         found[index] = with_steps_of(now, _found(appended, shapes))
-        labelled[index] = Edits().with_frames(frame_labels(now))
+        labelled[index] = Edits().with_frames(now.frame_labels)
         shown[index] = {
             name: (appended if name in edits.EDITABLE else now).value(name)
             for name in edits.episode_values(found[index], Edits(), {})
@@ -221,9 +221,3 @@ def _found(episode: Episode, shapes: Shapes) -> Found:
 def with_steps_of(episode: Episode, found: Found) -> Found:
     """Steps are never an edit, whenever they came."""
     return replace(found, steps=steps_as_json(episode.steps) or None)
-
-
-def frame_labels(episode: Episode) -> Iterator[Span]:
-    for frames, text in episode.metadata.get("frame_labels", {}).items():
-        (start, _, stop), (status, _, reason) = frames.partition(":"), text.partition(": ")
-        yield Span(int(start), int(stop), Quality[status.upper()], reason)

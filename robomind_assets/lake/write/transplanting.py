@@ -7,7 +7,7 @@ from robomind_assets.contract.vectors import Array
 from robomind_assets.lake import edits
 from robomind_assets.lake.edits import Edits, Span
 from robomind_assets.lake.episodes import Episode
-from robomind_assets.lake.write.adoption import frame_labels, with_steps_of
+from robomind_assets.lake.write.adoption import with_steps_of
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.records import Entry, EpisodeRecord
 
@@ -35,7 +35,7 @@ def transplanted(theirs: Ledger, moved: Iterable[tuple[EpisodeRecord, Episode, A
             values = ((name, shown[index][name]) for name in edits.EDITABLE)
             own = Edits({name: value for name, value in values if value != unedited[name]})
         unbroken = [Span(span.start, span.stop, Quality.VALID) for span in broken[index]]
-        spans = [*flags[index], *unbroken, *frame_labels(episode)]
+        spans = [*flags[index], *unbroken, *episode.frame_labels]
         edited[index] = Edits(own.values, own.task_values).with_frames(spans)
     return Entry(
         records,
