@@ -142,7 +142,13 @@ def _print_summary(summary: dict[str, Any], worst: int) -> None:
         )
     _print_section(
         ("whole task", "finding"),
-        [(s["task"] or "(all)", s["reason"] + (f" (handled: {s['handled']})" if s["handled"] else "")) for s in summary["shared"]],
+        [
+            (
+                s["task"] or "(all)",
+                s["reason"] + (f" (handled: {s['handled']})" if s["handled"] else ""),
+            )
+            for s in summary["shared"]
+        ],
     )
     _print_section(
         ("episode", "task", "score", "why"),

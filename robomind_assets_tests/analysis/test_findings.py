@@ -136,6 +136,12 @@ def test_nan_gaps_and_freezes_come_first_at_their_frames_after_a_deletion(episod
     ]
 
 
+def test_a_wild_value_makes_no_motion_look_idle(episodes):
+    episodes[0].actions[75, 0] = episodes[0].state[77, 0] = 1000
+    episodes[0].actions[75, 6] = episodes[0].state[77, 6] = 1000
+    assert [(s.episode.key, s.frames) for s in diagnosed(episodes).suggestions()] == [("e0", None)]
+
+
 def test_other_robots(episodes):
     own = [with_arrays(e, e.state[:, :7], e.state[:, :7]) for e in episodes]
     speeds = [with_arrays(e, np.gradient(e.actions, axis=0), e.state) for e in episodes]

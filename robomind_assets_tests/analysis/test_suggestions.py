@@ -71,7 +71,9 @@ def test_trimming_keeps_every_grasp_and_is_suggested_once(tree, warehouse):
 
 def test_what_is_labelled_is_handled(tree, warehouse):
     files = small_tree(tree, episodes=12, frames=100)
-    files = [files[at] for at in (0, 1, 10, 2, 11)]  # Of both tasks, in which most episodes stay sound.
+    files = [
+        files[at] for at in (0, 1, 10, 2, 11)
+    ]  # Of both tasks, in which most episodes stay sound.
     cut, flagged, fine, broken, fresh = map(key_of, files[:5])
     for path in (*files[:3], files[4]):
         put_value(path, "master/joint_position_left", (50, 2), 2.0)

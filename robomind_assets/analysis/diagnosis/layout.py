@@ -29,6 +29,8 @@ class Layout:
     """The joints of each arm, in the action and again in the state."""
     commands: Array
     """The action's joints that the state follows."""
+    usual_span: Array
+    """For each row, how far the widest of its kind goes in a typical episode."""
 
     def named(self, rows: Array) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.names[row] for row in rows))
@@ -54,7 +56,9 @@ def read_layout(batch: EpisodeBatch) -> Layout:
     grippers |= {width + at for at in grippers_among(states)}
     grippers |= {width + at for command, at in pairs.items() if command in grippers}
     joints = {at: pair for at, pair in pairs.items() if not {at, width + pair} & grippers}
-    if not _is_followed(spread_over(batch.episodes), joints):
+    sample = [_finite_values(episode) for episode in spread_over(batch.episodes)]
+    sample = list(filter(len, sample)) or [np.zeros((1, width + len(states)))]
+    if not _is_followed(sample, [*joints, *(width + at for at in joints.values())]):
         pairs = joints = {}
 
     names = (*actions, *states)
@@ -66,7 +70,16 @@ def read_layout(batch: EpisodeBatch) -> Layout:
     kinds = [rows[is_gripper[rows] == wanted] for rows in sides for wanted in (False, True)]
     arms = [arm for rows in sides for arm in _arms(rows, names, grippers)]
     commands = np.array(list(joints), int)
-    return Layout(names, width, is_gripper, partners, list(filter(len, kinds)), arms, commands)
+    kinds, usual_span = list(filter(len, kinds)), np.empty(len(names))
+    reaches = np.array([np.ptp(values, axis=0) for values in sample])
+    for rows in kinds:
+        usual_span[rows] = np.median(reaches[:, rows].max(axis=1))
+    return Layout(names, width, is_gripper, partners, kinds, arms, commands, usual_span)
+
+
+def _finite_values(episode: EpisodeArrays) -> Array:
+    values = np.hstack([episode.actions, episode.state], dtype=np.float64)
+    return values[np.isfinite(values).all(axis=1)]
 
 
 def _pairs(actions: Sequence[str], states: Sequence[str]) -> dict[int, int]:
@@ -81,14 +94,10 @@ def _pairs(actions: Sequence[str], states: Sequence[str]) -> dict[int, int]:
     return named
 
 
-def _is_followed(episodes: Sequence[EpisodeArrays], joints: dict[int, int]) -> bool:
+def _is_followed(sample: Sequence[Array], paired: list[int]) -> bool:
     """Not if the action is a velocity, a pose or in other units. Frozen joints have no vote."""
-    parts = [np.zeros((0, 2 * len(joints)))]
-    for episode in episodes:
-        both = np.hstack([episode.actions[:, list(joints)], episode.state[:, [*joints.values()]]])
-        if len(both := both[np.isfinite(both).all(axis=1)].astype(np.float64)):
-            parts.append(both - both.mean(axis=0))
-    action, state = np.hsplit(np.vstack(parts), 2)
+    centred = np.vstack([values - values.mean(axis=0) for values in sample])
+    action, state = np.hsplit(centred[:, paired], 2)
     a, s = np.linalg.norm(action, axis=0), np.linalg.norm(state, axis=0)
     both_move = (a > 0.05 * a.max(initial=0)) & (s > 0.05 * s.max(initial=0))
     is_alike = ((action * state).sum(axis=0) > 0.5 * a * s) & (a < 3 * s) & (s < 3 * a)

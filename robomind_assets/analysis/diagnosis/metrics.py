@@ -37,7 +37,9 @@ class Metric(NamedTuple):
 
 
 METRICS = {
-    "nonfinite_frames": Metric("frames with NaN or Inf", "numbers", 1, urgency=2, fault="NaN or Inf in the {side}"),
+    "nonfinite_frames": Metric(
+        "frames with NaN or Inf", "numbers", 1, urgency=2, fault="NaN or Inf in the {side}"
+    ),
     "dropouts": Metric("clock gaps", "clock", 0.5, urgency=2, fault="gap in the clock"),
     "frozen_frames": Metric("frozen frames", "freezing", 1, urgency=1, fault="frozen {side}"),
     "repeated_frames": Metric("repeated frames", "freezing", 1),

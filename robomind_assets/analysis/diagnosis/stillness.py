@@ -27,7 +27,9 @@ def active_part(track: Track) -> tuple[int, int]:
     """
     if len(track) < 2:
         return 0, 0
-    values, slack = track.values, np.maximum(_IDLE_SHARE * track.span, STILL)[:, None]
+    # Beside one wild value, the episode's real motion would pass for standing still.
+    span = np.minimum(track.span, track.layout.usual_span)
+    values, slack = track.values, np.maximum(_IDLE_SHARE * span, STILL)[:, None]
     has_left, is_away = (
         np.logical_or.reduce((values > pose + slack) | (values < pose - slack))
         for pose in (values[:, :1], values[:, -1:])
