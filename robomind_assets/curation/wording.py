@@ -78,8 +78,8 @@ def parse_frames(where: str, frames: str | None) -> slice | None:
         return None
     if not (span := _RANGE.fullmatch(unbracketed(str(frames)))):
         raise SettingError(
-            f"{where} has the range {str(frames)[:40]!r}. Write it as A:B, or in a spreadsheet "
-            "as [A:B], which does not become a time."
+            f"{where} has the range {str(frames)[:40]!r}. Write it as A:B, and in a spreadsheet "
+            "as [A:B], or it becomes a time."
         )
     return slice(*(int(end) if end else None for end in span.groups()))
 
