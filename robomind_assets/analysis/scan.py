@@ -43,9 +43,23 @@ def _scan_warehouse(
     }
     nothing = schemas(robot)["frame"].empty_table().select(columns)
     arrays = [
-        EpisodeArrays(**found.get(index) or array_fields(robot, episode, nothing))
+        EpisodeArrays(
+            **found.get(index) or array_fields(robot, episode, nothing),
+            split=episode.split,
+            quality_reason=episode.value("quality_reason"),
+            frame_labels=episode.frame_labels,
+        )
         for index, episode in episodes.items()
         if view.tag or index in found  # One that awaits its frames would pass for an outlier.
     ]
     names, grippers = robot.state_names, robot.grippers
-    return EpisodeBatch(arrays, warehouse, view.tag, names, grippers, is_warehouse=True)
+    return EpisodeBatch(
+        arrays,
+        warehouse,
+        view.tag,
+        names,
+        grippers,
+        is_warehouse=True,
+        action_names=robot.action_names,
+        fps=robot.fps,
+    )

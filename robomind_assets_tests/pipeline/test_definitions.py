@@ -18,6 +18,8 @@ from robomind_assets_tests.support import (
     V2,
     contents,
     copy_recording,
+    ingest,
+    put_value,
     stock_rows,
     stock_table,
     stock_update,
@@ -118,6 +120,17 @@ def test_the_diagnosis_report_can_be_found_from_its_run(instance, published):
     address = instance.get_run_by_id(result.run_id).tags["report"]
     assert V1 in Path(address.removeprefix("file://")).read_text()
     assert f"The report on {V1} is at {address}" in logged(instance, result)
+
+
+def test_the_diagnosis_shows_what_a_task_shares(instance, tree, files, warehouse):
+    for path in files:
+        put_value(path, "puppet/joint_position_left", (slice(None), 4), 0.5)
+        put_value(path, "master/joint_position_left", (slice(None), 4), 0.5)
+    ingest(tree, warehouse)
+    (event,) = (
+        e for e in run(instance, None, job="diagnose_version").all_events if e.is_successful_output
+    )
+    assert "no movement" in event.step_output_data.metadata["shared"].value
 
 
 def test_batched_events_are_what_dagster_would_have_stored(instance):
