@@ -14,8 +14,7 @@ import h5py
 import numpy as np
 from simplejpeg import encode_jpeg
 
-from robomind_assets.contract.field_maps import AGILEX
-from robomind_assets.sample.tree import write_sample
+from robomind_assets.sample.tree import AGILEX, write_sample
 
 
 class Corpus(NamedTuple):

@@ -12,7 +12,7 @@ from simplejpeg import decode_jpeg
 
 from benchmarks import corpora
 from benchmarks.measure import BIN, PROJECT, Places, Target, run, scratch, show, warm
-from robomind_assets.contract.field_maps import AGILEX
+from robomind_assets.sample.tree import AGILEX
 
 PEER = (PROJECT / ".venv-act/bin/python", "-m", "benchmarks.lerobot_peer")
 OFFLINE = {"HF_HUB_OFFLINE": "1"}

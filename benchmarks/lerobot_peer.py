@@ -10,7 +10,7 @@ import numpy as np
 from lerobot.datasets import video_utils
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 
-from robomind_assets.contract.field_maps import AGILEX
+from robomind_assets.sample.tree import AGILEX
 
 KEYS = {f"observation.images.{camera.name}": camera.dataset for camera in AGILEX.rgb_cameras}
 ARMS = {"observation.state": "puppet", "action": "master"}

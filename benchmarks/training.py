@@ -17,7 +17,7 @@ from torch.utils.data import ConcatDataset, DataLoader, Dataset, RandomSampler
 import robomind_assets
 from benchmarks.corpora import LARGE, MANY, kept, tree_of
 from benchmarks.measure import Places, Target, scratch, show, warm
-from robomind_assets.contract.field_maps import AGILEX
+from robomind_assets.sample.tree import AGILEX
 from robomind_assets.training import ActDataset
 
 BATCH, HORIZON = 8, 100

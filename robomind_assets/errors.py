@@ -64,6 +64,10 @@ class PublicationError(RobomindError):
     """The tables cannot be published as they stand."""
 
 
+class NothingToTrainOnError(PublicationError):
+    """There are no statistics without a successful train episode."""
+
+
 class ImageError(RobomindError):
     """A stored image cannot be read or decoded."""
 

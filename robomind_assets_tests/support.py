@@ -21,11 +21,10 @@ from pypaimon.schema.data_types import PyarrowFieldParser
 from pypaimon.schema.schema_change import SchemaChange
 
 from robomind_assets.cli.main import main
-from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.lake.storage.commits import Commit
 from robomind_assets.lake.storage.folder import FolderStore
 from robomind_assets.pipeline.runs import INGEST, PUBLISH, materialize
-from robomind_assets.sample.tree import write_sample
+from robomind_assets.sample.tree import AGILEX, write_sample
 
 PROJECT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent

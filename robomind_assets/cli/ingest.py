@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import redirect_stdout
+from dataclasses import asdict
 from typing import Any
 
 import click
@@ -25,6 +26,7 @@ new_tag = click.option(
 @options.warehouse
 @new_tag
 @options.database
+@options.robots
 @options.executor(default="ray", show_default=True, help="What runs the per-file tasks.")
 @options.ray_address
 @options.concurrency
@@ -59,16 +61,17 @@ def ingest(**settings: Any) -> None:
 
     with redirect_stdout(sys.stderr):  # Ray prints news of lost workers.
         summary = materialize(INGEST + PUBLISH, progress_bar=True, **settings)
-    options.print_json(vars(summary))
+    options.print_json(asdict(summary))
 
 
 @click.command()
 @options.warehouse
 @new_tag
 @options.database
+@options.robots
 @options.always_json
 def publish(**settings: Any) -> None:
     """Recompute the statistics and publish a version. The source files are not needed."""
     from robomind_assets.pipeline.runs import PUBLISH, materialize
 
-    options.print_json(vars(materialize(PUBLISH, **settings)))
+    options.print_json(asdict(materialize(PUBLISH, **settings)))

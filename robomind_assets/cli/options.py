@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.field_maps import DEFAULT
 from robomind_assets.errors import printable
 
 
@@ -21,6 +22,12 @@ class OutputPath(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         # Path.expanduser raises for a name that only starts with a tilde.
         return super().convert(os.path.expanduser(value), param, ctx)  # noqa: PTH111
+
+
+class _Whole(click.types.StringParamType):
+    """A variable's value is not split at spaces, which a path may have."""
+
+    envvar_list_splitter = ","
 
 
 def _split_at_commas(
@@ -63,6 +70,16 @@ concurrency = click.option(
 )
 database = click.option(
     "--database", default=DATABASE, show_default=True, help="The Paimon database."
+)
+robots = click.option(
+    "--robot",
+    multiple=True,
+    envvar="ROBOMIND_ROBOT",
+    show_envvar=True,
+    type=_Whole(),
+    metavar="NAME",
+    help="A robot, a field map's .toml file, or `all`. Can be repeated.  "
+    f"[default: the warehouse's only one, or else {DEFAULT}]",
 )
 tag = click.option("--tag", help="The version to read.  [default: the newest]")
 unpublished = click.option(

@@ -32,7 +32,7 @@ def probe(data: bytes, is_depth: bool, bare_shape: Shape | None = None) -> Layou
     layout = _probe_jpeg(data) or _probe_png(data)
     if layout and min(layout.shape) > 0 and _is_whole(data, layout):
         return layout
-    channels, sample_sizes = (1, (1, 2)) if is_depth else (3, (1,))
+    channels, sample_sizes = (1, (1, 2, 4)) if is_depth else (3, (1,))
     for height, width in ((bare_shape[:2],) if bare_shape else ()) + _BARE_SIZES:
         if any(len(data) == height * width * channels * size for size in sample_sizes):
             return Layout("bare", (height, width, channels))

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
+from robomind_assets.contract.robot import FILE_NAME
+
 _SPLITS = {"train": "train", "val": "eval", "eval": "eval", "test": "test"}
 _OUTCOMES = {"success_episodes": True, "failed_episodes": False}
 _FAILURES = "failure_data"
@@ -55,6 +57,8 @@ def read_path(path: PurePath) -> PathFacts:
         split_zone, task_zone = lowered[: marker + 2], above[marker + 1 :]
     split = next((_SPLITS[name] for name in split_zone if name in _SPLITS), UNASSIGNED)
     task = next((name for name in task_zone if name.lower() not in _SPLITS), None)
+    if _names_its_episode(path) and task:  # Every task has an `episode_0`.
+        episode_id = f"{task}.{episode_id}"
     return PathFacts(episode_id, task, split, success)
 
 
@@ -71,9 +75,15 @@ def read_failure_reason(path: PurePath) -> str | None:
 def _folders_upward(path: PurePath) -> list[str]:
     """From the one that names the episode."""
     folders = [as_text(parent.name) for parent in path.parents if parent.name]
+    if _names_its_episode(path):
+        return [as_text(path.stem), *folders]
     if len(folders) > 1 and folders[0].lower() == "data":
         del folders[0]
     return folders or [path.stem]
+
+
+def _names_its_episode(path: PurePath) -> bool:
+    return path.suffix.lower() in (".hdf5", ".h5") and path.name.lower() != FILE_NAME
 
 
 def _outcome_folder(folders: Sequence[str]) -> int | None:

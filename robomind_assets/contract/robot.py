@@ -2,7 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+FILE_NAME = "trajectory.hdf5"
+INSTRUCTION = "language_raw"
+
+
+class Piece(NamedTuple):
+    """Some components of a dataset."""
+
+    dataset: str
+    start: int
+    stop: int
 
 
 @dataclass(frozen=True)
@@ -12,6 +23,10 @@ class Vector:
     column: str
     dataset: str
     width: int
+    pieces: tuple[Piece, ...] = ()
+    """What fills it, side by side, in a file without that dataset."""
+    is_optional: bool = False
+    """NaN where the file has neither. So NaN in it breaks no frame."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +37,8 @@ class Camera:
     column: str
     dataset: str
     is_depth: bool
+    order_dataset: str = ""
+    """Where a file says which colour order OpenCV decodes this camera to."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +73,33 @@ class Robot:
     """What a standard decoder returns for this robot's encoded colour images."""
     default_tag_prefix: str
     fps: int = 30
-    """As documented. The files have no clock."""
+    """As documented."""
     arms: tuple[Arm, ...] = ()
+    bare_color_order: str = "rgb"
+    """Of images that are stored as pixels."""
+    uniform_cameras: bool = True
+    """Whether a missing camera is a fault, and an unusual image size a doubt."""
+    depth_in_metres_up_to: float = 0
+    """A depth frame with no larger value is in metres, and any other in millimetres."""
+    clock: str = ""
+    """The column that has each frame's time in seconds."""
+    instruction: str = INSTRUCTION
+    """A dataset, or GROUP@ATTRIBUTE."""
+    files: str = FILE_NAME
+    folder: str = ""
+    unless: tuple[str, ...] = ()
+    """A file is not this robot's if it has a name like these that the map does not use."""
+    redundant: tuple[str, ...] = ()
+    """Datasets that say nothing beyond what is stored."""
+
+    @property
+    def action_delay(self) -> int:
+        """An action that is the state itself is the next frame's, or a policy would only copy."""
+        return int(set(self.action_columns) <= set(self.state_columns))
+
+    @property
+    def essential_columns(self) -> tuple[str, ...]:
+        return tuple(vector.column for vector in self.vectors if not vector.is_optional)
 
     @property
     def vector_columns(self) -> tuple[str, ...]:
@@ -98,7 +140,10 @@ class Robot:
             name: tuple(value) if isinstance(value, list) else value
             for name, value in fields.items()
         }
-        typed["vectors"] = tuple(Vector(**vector) for vector in fields["vectors"])
+        typed["vectors"] = tuple(
+            Vector(**vector | {"pieces": tuple(Piece(*p) for p in vector.get("pieces", ()))})
+            for vector in fields["vectors"]
+        )
         typed["cameras"] = tuple(Camera(**camera) for camera in fields["cameras"])
         typed["arms"] = tuple(
             Arm(**arm | {"joints": tuple(arm["joints"])}) for arm in fields.get("arms", ())

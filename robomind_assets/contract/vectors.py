@@ -49,6 +49,21 @@ def finite_frames(vectors: Vectors) -> NDArray[np.bool_]:
     return np.logical_and.reduce([(np.abs(v) <= limit).all(axis=1) for v in vectors.values()])
 
 
+def sound_frames(robot: Robot, vectors: Vectors) -> NDArray[np.bool_]:
+    return finite_frames({column: vectors[column] for column in robot.essential_columns})
+
+
+def timestamps_ns(robot: Robot, vectors: Vectors) -> pa.Array:
+    """Null where the file has no clock."""
+    if not robot.clock:
+        return pa.nulls(len(vectors[robot.state_columns[0]]), pa.int64())
+    seconds = vectors[robot.clock][:, 0]
+    is_time = np.abs(seconds) < 9e9  # Nanoseconds in 64 bits reach no further.
+    fraction, whole = np.modf(np.where(is_time, seconds, 0))
+    nanoseconds = whole.astype(np.int64) * 10**9 + np.rint(fraction * 1e9).astype(np.int64)
+    return pa.array(nanoseconds, mask=~is_time)
+
+
 def differing_rows(left: Array, right: Array) -> NDArray[np.bool_]:
     """Rows that are not equal, counting NaN as equal to NaN."""
     unequal = left != right

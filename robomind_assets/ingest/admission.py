@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from robomind_assets.errors import RobomindError
+from robomind_assets.errors import RobomindError, SourceError
+from robomind_assets.ingest import trust
 from robomind_assets.ingest.blame import blame
 from robomind_assets.ingest.booking import Booking
 from robomind_assets.ingest.decisions import Content, Sighting, decide
@@ -11,6 +12,7 @@ from robomind_assets.ingest.matching import describe_held, digest_lookalikes
 from robomind_assets.ingest.replacement import retire
 from robomind_assets.ingest.status import FileStatus
 from robomind_assets.ingest.tasks import Inspection
+from robomind_assets.lake.episodes import episode_row_ids
 from robomind_assets.lake.write.changes import Change
 from robomind_assets.lake.write.writer import Writer
 from robomind_assets.source.files import SourceFile
@@ -46,10 +48,17 @@ def enter(
 ) -> Iterator[Change]:
     group, ledger, inspections = writer.group, writer.ledger, batch.inspections
     arrays = {file: inspection.vectors_digest for file, inspection in inspections.items()}
-    digests = digest_lookalikes(group, workers, arrays, ledger.held(), batch.images_digests)
+    wrong = trust.disproved(ledger)
+    digests = digest_lookalikes(group, workers, arrays, ledger.held() + wrong, batch.images_digests)
     results = {file: digests.get(file, result) for file, result in batch.read.items()}
     errors = {file: one for file, one in results.items() if isinstance(one, RobomindError)}
     errors = blame(errors, len(results) + batch.others, ledger.set_aside)
+    keys = {(record.vectors_digest, record.images_digest): record.key for record in wrong}
+    for file in arrays.keys() - errors.keys():
+        if key := keys.get((arrays[file], str(digests.get(file)))):
+            errors[file] = SourceError(
+                f"it is episode {key} as a damaged archive had it; remove it"
+            )
     sightings = {
         s: Sighting(
             Content(arrays[s.file], str(digests[s.file]) if s.file in digests else None),
@@ -60,7 +69,10 @@ def enter(
         if s.file in arrays and s.file not in errors
     }
     concerned = [ledger.episodes[index] for index in sorted(batch.concerned(writer))]
-    held = describe_held(group, ledger, workers, concerned, batch.named, digests)
+    owners = [status.own for status in sightings if status.own]
+    live = episode_row_ids(group.latest("episode")) if owners else {}
+    yielding = (r.index for r in owners if r.index in live and trust.gives_way(ledger, r))
+    held = describe_held(group, workers, concerned, {*batch.named, *yielding}, digests)
     decisions = decide([*sightings.values()], held)
 
     booking = Booking(ledger, batch.statuses, errors)

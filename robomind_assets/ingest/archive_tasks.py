@@ -4,7 +4,7 @@ So the two overlap, and a member that crashes or hangs HDF5 does not cost the wa
 """
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
@@ -20,14 +20,16 @@ from robomind_assets.ingest.tasks import (
     Copied,
     CopyOrder,
     Inspection,
+    Sorted,
     copy_frames,
     digest_file_images,
-    inspect_file,
+    sort_file,
 )
 from robomind_assets.lake.storage.uploads import Destination
 from robomind_assets.source.discovery import is_recording_path
 from robomind_assets.source.files import SourceFile
 from robomind_assets.source.members import SCRATCH_FILES, Members
+from robomind_assets.source.parts import is_part
 from robomind_assets.workers import process
 from robomind_assets.workers.starting import choose_workers
 
@@ -47,9 +49,9 @@ class Ending(NamedTuple):
 
 
 class Taken(NamedTuple):
-    inspection: Inspection
-    images_digest: str
-    copied: Copied | None
+    sorted: Sorted
+    images_digest: str | None = None
+    copied: Copied | None = None
     """None if the warehouse has this recording."""
 
 
@@ -57,6 +59,7 @@ class Taken(NamedTuple):
 class UnpackOrder:
     archive: SourceFile
     mailbox: Mailbox
+    robots: tuple[Robot, ...]
     known: Mapping[str, Stamp]
     """The members that need no second look if they have these stamps."""
 
@@ -64,11 +67,14 @@ class UnpackOrder:
 def unpack_archive(take: Callable[[SourceFile], Any], order: UnpackOrder) -> Ending:
     sent, already = 0, order.mailbox.wanted()
 
+    def is_wanted(name: str) -> bool:
+        return is_recording_path(name, order.robots) or is_part(name.rpartition("/")[2])
+
     def is_news(number: int, member: SourceFile) -> bool:
         return number >= already and order.known.get(member.path) != member.stamp
 
     try:
-        for letter in _each_member(take, order.archive, is_recording_path, is_news):
+        for letter in _each_member(take, order.archive, is_wanted, is_news):
             order.mailbox.send(sent, letter)
             sent += 1
     except RobomindError as error:
@@ -77,17 +83,28 @@ def unpack_archive(take: Callable[[SourceFile], Any], order: UnpackOrder) -> End
 
 
 def take_member(
-    robot: Robot, destination: Destination, held: Collection[Content], member: SourceFile
+    robot: Robot,
+    robots: Sequence[Robot],
+    destination: Destination,
+    held: Collection[Content],
+    member: SourceFile,
 ) -> Taken:
-    """Copy its frames now, since its bytes will not come by again."""
-    inspection = inspect_file(robot, member)
+    """If it is this robot's, copy its frames now, since its bytes will not come by again."""
+    found = sort_file(robots, member)
+    if not isinstance(inspection := found.results.get(robot.name), Inspection):
+        return Taken(found)
     vectors = inspection.vectors_digest
     if any(content.vectors == vectors for content in held):
         images = digest_file_images(robot, member)
         if Content(vectors, images) in held:
-            return Taken(inspection, images, None)
+            return Taken(found, images)
     copied = copy_frames(robot, destination, CopyOrder(member, vectors, inspection.shapes))
-    return Taken(inspection, copied.images_digest, copied)
+    return Taken(found, copied.images_digest, copied)
+
+
+def check_archive(archive: SourceFile) -> None:
+    with Members(archive, lambda _: False, process.renew_time_limit) as members:
+        deque(members, maxlen=0)
 
 
 def read_members(

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.stamp import Stamp
 from robomind_assets.errors import RobomindError
 from robomind_assets.ingest.archive_tasks import Ending, Letter, UnpackOrder, unpack_archive
@@ -36,6 +37,7 @@ class Pass:
 def arrivals(
     group: TableGroup,
     workers: Workers,
+    robots: tuple[Robot, ...],
     take: Callable[[SourceFile], Any],
     archives: Sequence[tuple[SourceFile, Mapping[str, Stamp]]],
 ) -> Iterator[Letter | Pass]:
@@ -48,7 +50,7 @@ def arrivals(
                 archive, known = waiting.popleft()
                 mailbox = Mailbox(group.store, f"{mail_folder(group)}/{uuid.uuid4().hex}")
                 mailbox.open()
-                order = UnpackOrder(archive, mailbox, known)
+                order = UnpackOrder(archive, mailbox, robots, known)
                 task = workers.submit(partial(unpack_archive, take), order)
                 passes.append(Pass(archive, mailbox, task))
             time.sleep(_POLL_SECONDS)

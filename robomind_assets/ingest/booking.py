@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from robomind_assets.contract.paths import archive_of
 from robomind_assets.errors import RobomindError, SourceError
 from robomind_assets.ingest import findings
 from robomind_assets.ingest.allocation import Allocator, embedding_of, episode_row
@@ -115,7 +116,8 @@ class Booking:
             (found[i] for i in voters if i in found), ledger.usual_shapes
         )
         shown = {
-            r.index: edits.episode_values(found[r.index], ledger.edits_of(r), usual) for r in new
+            r.index: edits.episode_values(group.robot, found[r.index], ledger.edits_of(r), usual)
+            for r in new
         }
         rows = [
             episode_row(r, {**shown[r.index], **embedding_of(self._inspections[r.index])})
@@ -137,6 +139,11 @@ class Booking:
             [r for index, r in sorted(self._records.items()) if r != ledger.episodes.get(index)],
             set_aside=[file for path, file in now.items() if file != known.get(path)],
             cleared_paths=[path for path in known if path not in now],
+            unproven={
+                index: True
+                for index, record in self._records.items()
+                if index not in ledger.episodes and archive_of(record.path)
+            },
             found={index: one for index, one in found.items() if one != ledger.found.get(index)},
         )
 
@@ -158,8 +165,8 @@ class Booking:
                 one = findings.with_paths(one, files)
             if index in self._inspections:
                 one = findings.with_content(one, self._inspections[index])
-                if not files[0].archive:  # A loose file vouches for it.
-                    one = replace(one, is_suspect=False)
+                if index in ledger.found:  # Its stored values decide, which a user may correct.
+                    one = replace(one, still_arms=ledger.found[index].still_arms)
             found[index] = one
         return found
 
@@ -169,7 +176,7 @@ class Booking:
             return findings.NOTHING_FOUND
         found, episodes = self._ledger.found, self._ledger.episodes
         alike = (found[i].steps for i in record.replaces if episodes[i].lineage == record.lineage)
-        return replace(found[record.replaces[0]], uri="", steps=next(alike, None))
+        return replace(found[record.replaces[0]], uri="", steps=next(alike, None), is_suspect=False)
 
 
 def _stands(file: SetAside) -> bool:

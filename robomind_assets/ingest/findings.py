@@ -21,6 +21,8 @@ def with_content(found: Found, inspection: Inspection) -> Found:
         shapes=inspection.shapes,
         array_shapes=inspection.array_shapes,
         flags=inspection.flags,
+        lacks=inspection.lacks,
+        color_orders=inspection.color_orders,
     )
 
 

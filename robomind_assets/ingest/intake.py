@@ -9,6 +9,7 @@ from robomind_assets.contract.stamp import Stamp
 from robomind_assets.errors import RobomindError, SettingError, name_some
 from robomind_assets.ingest import repair
 from robomind_assets.ingest.admission import Batch, enter
+from robomind_assets.ingest.sorting import Sorter
 from robomind_assets.ingest.status import FileStatus, survey
 from robomind_assets.ingest.tasks import Inspection, inspect_file
 from robomind_assets.ingest.unpacking import Unpacking
@@ -36,7 +37,7 @@ class Delivery:
     """Source keys, paths, or episode keys or their starts."""
 
 
-def admit(writer: Writer, workers: Workers, delivery: Delivery) -> Iterator[Change]:
+def admit(writer: Writer, workers: Workers, sorter: Sorter, delivery: Delivery) -> Iterator[Change]:
     group, ledger = writer.group, writer.ledger
     if delivery.replace:
         yield from repair.repair_episode_table(writer)
@@ -45,19 +46,19 @@ def admit(writer: Writer, workers: Workers, delivery: Delivery) -> Iterator[Chan
     overtaken = [r for r in awaiting if not r.stamp.same_content(Stamp.of(r.path))]
     yield from withdraw(writer, overtaken)
 
-    statuses = survey(delivery.files, ledger)
+    statuses = survey(delivery.files, ledger, sorter.register)
     named_files, named = _named(statuses, delivery.replace, ledger, group)
-    opened = [s.file for s in statuses if s.status == "new" or s.file in named_files]
-    read = _inspect(writer, workers, [file for file in opened if file.is_loose])
+    opened = [s for s in statuses if s.status == "new" or s.file in named_files]
+    read = _inspect(writer, workers, sorter, [s for s in opened if s.file.is_loose])
     if delivery.replace:
         arrays = {f: one.vectors_digest for f, one in Batch(statuses, read).inspections.items()}
         yield from repair.repair_frame_table(writer, workers, arrays)
 
     # Archives come first: their members cannot wait, and loose files can be compared with them.
-    unpacking, position = Unpacking(writer, named, delivery.instructions), ledger.position
+    unpacking, position = Unpacking(writer, sorter, named, delivery.instructions), ledger.position
     yield from unpacking.changes(workers, statuses, named_files)
     if ledger.position != position:
-        statuses = survey(delivery.files, ledger)
+        statuses = survey(delivery.files, ledger, sorter.register)
     # What is packed and still new has been tried, and the ledger says why it failed.
     statuses = [s for s in statuses if s.status != "new" or s.file.is_loose]
     batch = Batch(statuses, read, named)
@@ -68,13 +69,17 @@ def admit(writer: Writer, workers: Workers, delivery: Delivery) -> Iterator[Chan
 
 
 def _inspect(
-    writer: Writer, workers: Workers, files: list[SourceFile]
+    writer: Writer, workers: Workers, sorter: Sorter, statuses: list[FileStatus]
 ) -> dict[SourceFile, Inspection | RobomindError]:
-    if files:
+    """Leaves out other robots' files. An episode's own is this robot's, whatever it has become."""
+    if statuses:
         workers.warm_up(inspect_file.__module__)
         writer.warm_up()
-    results = workers.map(partial(inspect_file, writer.group.robot), files, "Checking")
-    return dict(zip(files, results, strict=True))
+    robot, own = writer.group.robot, [status.file for status in statuses if status.own]
+    read = dict(zip(own, workers.map(partial(inspect_file, robot), own, "Checking"), strict=True))
+    read |= sorter.inspect(robot, workers, [status.file for status in statuses if not status.own])
+    sorter.register.save()
+    return read
 
 
 def _named(
@@ -109,6 +114,15 @@ def _named(
         or (status.set_aside and status.set_aside.copy_of in episodes)
     ]
     return {status.file for status in files}, episodes
+
+
+def names_known_to(group: TableGroup, delivery: Delivery) -> set[str]:
+    """Those of the names to replace that are of this group's files or episodes."""
+    ledger = Ledger(group)
+    files = [s.file for s in survey(delivery.files, ledger) if s.status != "other"]
+    paths = {name for file in files for name in (file.source_key, file.path)}
+    keys = Keys((record.key, record.key) for record in ledger.held())
+    return {name for name in delivery.replace if name in paths or keys.matching(name)}
 
 
 def _cannot_replace(names: Iterable[str]) -> SettingError:

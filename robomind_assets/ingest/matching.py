@@ -13,7 +13,6 @@ from robomind_assets.lake.episodes import episode_row_ids
 from robomind_assets.lake.frames import frames_by_episode
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.images import EpisodeImages, ImageStore
-from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.records import EpisodeRecord
 from robomind_assets.source.files import SourceFile, is_gone
 from robomind_assets.workers.pool import Workers
@@ -45,7 +44,6 @@ def digest_lookalikes(
 
 def describe_held(
     group: TableGroup,
-    ledger: Ledger,
     workers: Workers,
     records: Collection[EpisodeRecord],
     named: Collection[int],
@@ -67,7 +65,7 @@ def describe_held(
             Content(
                 record.vectors_digest, record.images_digest or (str(read) if is_read else None)
             ),
-            is_source_gone=is_gone(record.path) or ledger.found[record.index].is_suspect,
+            is_source_gone=is_gone(record.path),
             is_named=record.index in named,
             is_lacking=record.index not in live or not isinstance(stored.get(record.index), str),
         )

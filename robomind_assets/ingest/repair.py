@@ -19,6 +19,7 @@ from robomind_assets.contract.vectors import (
     canonical_action,
     digest_vectors,
     from_matrix,
+    timestamps_ns,
     to_matrix,
 )
 from robomind_assets.errors import DamageError, RobomindError, WarehouseError, name_some
@@ -102,6 +103,7 @@ def repair_frame_table(
                 "which share the damaged file. Put them into the input, or delete those episodes."
             )
         values |= {name: from_matrix(matrix) for name, matrix in vectors.items()}
+        values.setdefault("timestamp_ns", timestamps_ns(robot, vectors))
         values[ACTION] = from_matrix(canonical_action(robot, vectors))
         yield from _rewriting(writer, "frame", block, columns, values, Entry())
 

@@ -13,6 +13,7 @@ from robomind_assets.lake.write.changes import Change
 from robomind_assets.lake.write.hollowing import hollow_out
 from robomind_assets.lake.write.noticing import rejudge
 from robomind_assets.lake.write.purging import deleting_frames
+from robomind_assets.lake.write.rechecking import judge_stillness
 from robomind_assets.lake.write.records import Entry, EpisodeRecord
 from robomind_assets.lake.write.showing import notice, setting
 from robomind_assets.lake.write.writer import Writer
@@ -76,5 +77,6 @@ def _carry_frame_values(writer: Writer, repairs: _Pairs) -> Iterator[Change]:
     derived = (*IDENTITY, "quality_status", ACTION)
     columns = [name for name in table.schema.names if name not in derived]
     yield from carry(writer, "frame", old_rows, new_rows, columns)
-    yield Entry(broken=rejudge(writer.group, writer.ledger, [new for _, new in repairs]))
+    judged = writer.group, writer.ledger, [new for _, new in repairs]
+    yield Entry(broken=rejudge(*judged), found=judge_stillness(*judged))
     yield from deleting_frames(writer, new_rows[table.are_deleted(old_rows)])

@@ -9,26 +9,33 @@ from typing import Literal
 from robomind_assets.contract.paths import archive_of, member_name, read_path
 from robomind_assets.contract.stamp import Stamp
 from robomind_assets.errors import MachineError
+from robomind_assets.ingest.register import Register
+from robomind_assets.ingest.trust import seeking_a_source
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.records import EpisodeRecord, SetAside
 from robomind_assets.source.files import SourceFile, is_gone
 
-Status = Literal["new", "allocated", "stored", "rejected", "duplicate"]
+Status = Literal["new", "allocated", "stored", "rejected", "duplicate", "other"]
 
 
 @dataclass(frozen=True)
 class FileStatus:
     file: SourceFile
     status: Status
-    """`new` also covers a file that has changed, or that is to be tried again."""
+    """`new` also covers a file that has changed, or that is to be tried again.
+
+    `other` is another robot's.
+    """
     own: EpisodeRecord | None = None
     """The episode that was taken from this file."""
     set_aside: SetAside | None = None
 
 
-def survey(files: Iterable[SourceFile], ledger: Ledger) -> list[FileStatus]:
+def survey(
+    files: Iterable[SourceFile], ledger: Ledger, register: Register | None = None
+) -> list[FileStatus]:
     """An archive is followed by those of its members that the ledger knows."""
-    held = ledger.held()
+    held, register = ledger.held(), register or Register(ledger.group)
     by_path = {record.path: record for record in held}
     by_source_key = {record.source_key: record for record in held}
     stamps: dict[str | None, dict[str, Stamp]] = defaultdict(dict)
@@ -47,12 +54,30 @@ def survey(files: Iterable[SourceFile], ledger: Ledger) -> list[FileStatus]:
             statuses += _archive_status(file, members, ledger), *members
         else:
             statuses.append(status_of(file))
-    return statuses
+
+    def is_others(status: FileStatus) -> bool:
+        is_ours = status.own or stamps.get(status.file.path) or status.status != "new"
+        return not is_ours and register.rules_out(ledger.group.robot, status.file)
+
+    statuses = [FileStatus(s.file, "other") if is_others(s) else s for s in statuses]
+    return _with_second_downloads(statuses, ledger)
+
+
+def _with_second_downloads(statuses: list[FileStatus], ledger: Ledger) -> list[FileStatus]:
+    """A new file is taken for the own one of a doubtful episode whose path says the same."""
+    owned = {status.own for status in statuses if status.status == "new"}
+    seeking = {source_of(r).facts: r for r in seeking_a_source(ledger) if r not in owned}
+    return [
+        replace(s, own=seeking.pop(s.file.facts, None))
+        if seeking and s.status == "new" and not (s.own or s.file.is_archive)
+        else s
+        for s in statuses
+    ]
 
 
 def _archive_status(archive: SourceFile, members: list[FileStatus], ledger: Ledger) -> FileStatus:
     read = ledger.archives.get(archive.path)
-    if not (read and read.stamp.same_content(archive.stamp)):
+    if not (read and read.same_content(archive.stamp)):
         return FileStatus(archive, "new")
     if any(member.status == "new" for member in members):
         return FileStatus(archive, "new")

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from robomind_assets.contract.paths import archive_of
-from robomind_assets.contract.vectors import from_matrix
+from robomind_assets.contract.vectors import from_matrix, timestamps_ns
 from robomind_assets.errors import RobomindError
 from robomind_assets.ingest.blame import blame
 from robomind_assets.ingest.replacement import retire_replaced
@@ -75,7 +75,6 @@ def identity_columns(records: Sequence[EpisodeRecord]) -> dict[str, Any]:
         "frame_index": frame_index,
         "episode_index": np.repeat([record.index for record in records], counts),
         "index": np.repeat([record.first_index for record in records], counts) + frame_index,
-        "timestamp_ns": pa.nulls(len(frame_index), pa.int64()),
     }
 
 
@@ -88,8 +87,12 @@ def _append(
     columns["quality_status"] = np.concatenate(
         [edits.statuses(flags[record.index], record.frame_count) for record in records]
     )
-    for name in writer.group.robot.vector_columns:
-        columns[name] = from_matrix(np.concatenate([copy.vectors[name] for copy in copies]))
+    robot = writer.group.robot
+    vectors = {
+        n: np.concatenate([copy.vectors[n] for copy in copies]) for n in robot.vector_columns
+    }
+    columns["timestamp_ns"] = timestamps_ns(robot, vectors)
+    columns |= {name: from_matrix(matrix) for name, matrix in vectors.items()}
     schema = pa.schema(writer.group.schemas["frame"].field(name) for name in columns)
 
     stored, row_id = [], writer.group.latest("frame").next_row_id

@@ -5,37 +5,41 @@ from dataclasses import replace
 from functools import partial
 
 from robomind_assets.contract.paths import archive_of
-from robomind_assets.contract.stamp import MISSING, Stamp
-from robomind_assets.errors import DamagedArchiveError, MachineError, RobomindError
+from robomind_assets.contract.stamp import Stamp
+from robomind_assets.errors import DamagedArchiveError, MachineError, RobomindError, SettingError
+from robomind_assets.ingest import trust
 from robomind_assets.ingest.admission import Batch, enter
-from robomind_assets.ingest.archive_tasks import Letter, Taken, take_member
+from robomind_assets.ingest.archive_tasks import Letter, Taken, check_archive, take_member
 from robomind_assets.ingest.arrivals import Pass, arrivals
 from robomind_assets.ingest.blame import blame
 from robomind_assets.ingest.decisions import Content
 from robomind_assets.ingest.replacement import retire_replaced
+from robomind_assets.ingest.sorting import Sorter
 from robomind_assets.ingest.status import FileStatus, rejection, survey
 from robomind_assets.ingest.transfer import store_copies
 from robomind_assets.ingest.withdrawal import awaiting_frames
-from robomind_assets.lake.episodes import episode_row_ids
 from robomind_assets.lake.storage.uploads import NewFile
 from robomind_assets.lake.write.changes import Change
 from robomind_assets.lake.write.chunks import in_chunks
-from robomind_assets.lake.write.records import ArchiveRecord, Entry, EpisodeRecord
+from robomind_assets.lake.write.records import Entry
 from robomind_assets.lake.write.showing import show
 from robomind_assets.lake.write.writer import Writer
 from robomind_assets.source.files import SourceFile
 from robomind_assets.source.instructions import Instructions
+from robomind_assets.source.recognition import UNKNOWN
 from robomind_assets.workers.pool import Workers
 from robomind_assets.workers.starting import choose_workers
-
-_UNREAD = ArchiveRecord(MISSING, 0)
 
 
 class Unpacking:
     def __init__(
-        self, writer: Writer, named: Collection[int], instructions: Instructions | None
+        self,
+        writer: Writer,
+        sorter: Sorter,
+        named: Collection[int],
+        instructions: Instructions | None,
     ) -> None:
-        self._writer, self._ledger = writer, writer.ledger
+        self._writer, self._ledger, self._sorter = writer, writer.ledger, sorter
         self._named, self._instructions = set(named), instructions
         self._failures: dict[SourceFile, RobomindError] = {}
         self._others = 0
@@ -54,6 +58,8 @@ class Unpacking:
         ]
         if not chosen:
             return
+        if self._named:
+            _refuse_damaged(workers, [archive for archive in chosen if archive.path in asked])
         loose = sum(status.status == "new" and status.file.is_loose for status in statuses)
         self._others = loose + sum(status.file.archive is not None for status in statuses)
         known: dict[str | None, dict[str, Stamp]] = {archive.path: {} for archive in chosen}
@@ -66,34 +72,39 @@ class Unpacking:
             for record in self._ledger.held()
             if record.index not in self._named
         }
-        writer = self._writer
-        take = partial(take_member, writer.group.robot, writer.destination("frame"), held)
+        writer, robots = self._writer, self._sorter.robots
+        take = partial(take_member, writer.group.robot, robots, writer.destination("frame"), held)
         workers.warm_up(take_member.__module__)
         writer.warm_up()
-        arrived = arrivals(writer.group, workers, take, [(a, known[a.path]) for a in chosen])
+        orders = [(archive, known[archive.path]) for archive in chosen]
+        arrived = arrivals(writer.group, workers, robots, take, orders)
         # The run's workers may all be in archives, and waiting for us.
         with choose_workers("local", has_bar=False) as own_workers:
             for chunk, _ in in_chunks(map(_weighed, arrived)):
                 letters = [one for one in chunk if isinstance(one, Letter) and one.result]
                 yield from self._store(own_workers, letters)
                 yield from (self._ending(one) for one in chunk if isinstance(one, Pass))
+                self._sorter.register.save()
                 yield from show(writer)
         failures = blame(self._failures, len(chosen) + loose, self._ledger.set_aside).items()
         yield Entry(set_aside=[replace(rejection(*pair), is_final=False) for pair in failures])
 
     def _store(self, workers: Workers, letters: list[Letter]) -> Iterator[Change]:
-        if not letters:
+        writer, robot = self._writer, self._writer.group.robot
+        taken = {letter.member: letter.result for letter in letters if type(letter.result) is Taken}
+        read = {}
+        for member, result, _ in sorted(letters, key=lambda letter: letter.member.route.split("/")):
+            found = self._sorter.settle(robot, member, result.sorted if member in taken else result)
+            if robot.name in found.results:
+                read[member] = found.results[robot.name]
+        if not read:
             return
-        writer = self._writer
-        results = {letter.member: letter.result for letter in letters}
-        taken = {member: one for member, one in results.items() if isinstance(one, Taken)}
-        members = sorted(results, key=lambda member: member.route.split("/"))
-        statuses = survey(members, self._ledger)
+        statuses = survey(read, self._ledger, self._sorter.register)
         batch = Batch(
             statuses,
-            results | {member: one.inspection for member, one in taken.items()},
-            self._named | self._unproven([status.own for status in statuses if status.own]),
-            {member: one.images_digest for member, one in taken.items()},
+            read,
+            self._named,
+            {member: one.images_digest for member, one in taken.items() if one.images_digest},
             self._others,
         )
         self._others += len(taken)
@@ -109,48 +120,41 @@ class Unpacking:
             writer.group.store.delete(f"{writer.destination('frame').folder}/{name}")
         yield from retire_replaced(writer)
 
-    def _unproven(self, records: Collection[EpisodeRecord]) -> set[int]:
-        """Episodes whose archive has not passed its checksum since. Other bytes replace them."""
-        live = episode_row_ids(self._writer.group.latest("episode"))
-        return {
-            record.index
-            for record in records
-            if (archive := archive_of(record.path))
-            and record.index in live
-            and record.index >= self._ledger.archives.get(archive, _UNREAD).proven_below
-        }
-
     def _ending(self, ended: Pass) -> Entry:
         ledger, archive, problem = self._ledger, ended.archive, ended.problem
         if isinstance(problem, MachineError):
             self._failures[archive] = problem
             return Entry()
-        stamps = {member.path: member.stamp for member in ended.members}
-        records = [record for record in ledger.held() if archive_of(record.path) == archive.path]
-        proven_below = ledger.archives.get(archive.path, _UNREAD).proven_below
-        is_suspect: dict[int, bool] = {}
-        if isinstance(problem, DamagedArchiveError):
-            is_suspect = dict.fromkeys(self._unproven(records), True)
-        elif problem is None:
-            is_suspect = {r.index: False for r in records if stamps.get(r.path) == r.stamp}
-            proven_below = max(ledger.episodes, default=-1) + 1
-        return Entry(
+        entry, members = Entry(), {member.path: member.stamp for member in ended.members}
+        if problem is None:
+            entry = trust.vouching(ledger, members)
+            self._sorter.register.note(archive, UNKNOWN)
+        elif isinstance(problem, DamagedArchiveError):
+            # What seemed to be wrong with a member is then the archive's fault.
+            entry, members = trust.suspecting(ledger, archive.path), {}
+        return replace(
+            entry,
             set_aside=[rejection(archive, problem)] if problem else [],
             cleared_paths=[
                 path
                 for path in ledger.set_aside
-                if archive.path in (path, archive_of(path)) and path not in stamps
+                if archive.path in (path, archive_of(path)) and path not in members
             ],
-            found={
-                index: replace(ledger.found[index], is_suspect=verdict)
-                for index, verdict in is_suspect.items()
-                if ledger.found[index].is_suspect != verdict
-            },
-            archives={archive.path: ArchiveRecord(archive.stamp, proven_below)},
+            archives={archive.path: archive.stamp},
         )
+
+
+def _refuse_damaged(workers: Workers, archives: Sequence[SourceFile]) -> None:
+    """Beforehand, since a damaged member would have replaced a sound episode by its end."""
+    sizes = [archive.stamp.size for archive in archives]
+    for archive, problem in zip(
+        archives, workers.map(check_archive, archives, "Testing", sizes), strict=True
+    ):
+        if isinstance(problem, DamagedArchiveError):
+            raise SettingError(f"Cannot replace anything from {archive.source_key}: {problem}.")
 
 
 def _weighed(arrival: Letter | Pass) -> tuple[Letter | Pass, int, Sequence[NewFile]]:
     if isinstance(arrival, Letter) and isinstance(taken := arrival.result, Taken) and taken.copied:
-        return arrival, taken.inspection.frame_count, taken.copied.blobs
+        return arrival, taken.copied.blobs[0].row_count, taken.copied.blobs
     return arrival, 0, ()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robomind_assets.contract.images import Shape, Shapes
+from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import Quality, quality_name
 from robomind_assets.contract.vectors import Array
 
@@ -49,6 +50,10 @@ class Found:
     """Reasons, as are `still_arms`. None if its frames were stored without a look for either."""
     is_suspect: bool = False
     """It came out of an archive that then proved to be damaged."""
+    lacks: Sequence[str] = ()
+    """The image columns of cameras that its file does not have. Their values are empty."""
+    color_orders: Mapping[str, str] = field(default_factory=dict)
+    """Where its file says another than the robot's."""
 
 
 @dataclass(frozen=True)
@@ -84,8 +89,10 @@ def _without(values: Values, names: Collection[str]) -> Values:
     return {name: value for name, value in values.items() if name not in names}
 
 
-def episode_values(found: Found, edits: Edits, usual_shapes: Shapes) -> dict[str, Any]:
-    doubts = _doubts(found, usual_shapes)
+def episode_values(
+    robot: Robot, found: Found, edits: Edits, usual_shapes: Shapes
+) -> dict[str, Any]:
+    doubts = _doubts(found, usual_shapes if robot.uniform_cameras else {})
     quality = Quality.INVALID if found.is_suspect else Quality.REVIEW if doubts else Quality.VALID
     own = found.own_instruction
     labels = {
@@ -107,6 +114,8 @@ def episode_values(found: Found, edits: Edits, usual_shapes: Shapes) -> dict[str
         "frame_labels": labels or None,
         # No key without them, so that rows from before there were steps are up to date.
         **({} if found.steps is None else {"steps": found.steps}),
+        **({"lacks": list(found.lacks)} if found.lacks else {}),
+        **({"color_orders": dict(found.color_orders)} if found.color_orders else {}),
         **edits.in_force,
     }
 

@@ -16,7 +16,7 @@ from robomind_assets.lake.edits import COLUMNS, Span, Values
 from robomind_assets.lake.table import Table
 
 EMBEDDING = "instruction_embedding"
-_LEFT_OUT_IF_NULL = ("quality_reason", "array_shapes", "frame_labels")
+_LEFT_OUT_IF_NULL = ("lacks", "color_orders", "quality_reason", "array_shapes", "frame_labels")
 
 
 class Step(NamedTuple):

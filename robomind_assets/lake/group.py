@@ -5,10 +5,10 @@ import re
 from typing import cast
 
 from robomind_assets.contract.defaults import DATABASE
-from robomind_assets.contract.field_maps import AGILEX
-from robomind_assets.contract.robot import Robot
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.contract.tables import ROLES, Role, schemas
 from robomind_assets.errors import SettingError, WarehouseError
+from robomind_assets.lake.robots import Robots
 from robomind_assets.lake.storage.paimon import PaimonTable
 from robomind_assets.lake.storage.store import Store, open_store
 from robomind_assets.lake.table import Table
@@ -19,14 +19,19 @@ class TableGroup:
     """Opening one creates nothing and takes no lock."""
 
     def __init__(
-        self, warehouse: str | os.PathLike[str], database: str = DATABASE, robot: Robot = AGILEX
+        self,
+        warehouse: str | os.PathLike[str],
+        database: str = DATABASE,
+        robot: Choice | None = None,
     ) -> None:
         self.store = open_store(warehouse)
         if not re.fullmatch(r"\w[\w-]{0,199}", database) or database.lower() == "sys":
             raise SettingError(
                 f"{database!r} cannot name a database. Use letters, digits, '_' and '-'."
             )
-        self.warehouse, self.database, self.robot = self.store.location, database, robot
+        self.robots = Robots(self.store, database)
+        robot = self.robot = self.robots.resolve(robot)
+        self.warehouse, self.database = self.store.location, database
         self.location = f"{self.warehouse}/{database}.db"
         self.schemas = schemas(robot)
         self.raw = {
@@ -36,6 +41,7 @@ class TableGroup:
         self.state_folder = f"{self.raw['episode'].folder}/_robomind"
         self.tag_names = TagNames(self.store, f"{self.state_folder}/names")
         self.lock_file = f"{database}.db/robomind.lock"
+        self.register_file = f"{database}.db/robomind.files"
         self._latest: dict[Role, tuple[object, Table]] = {}
 
     def exists(self, role: Role) -> bool:
@@ -51,7 +57,7 @@ class TableGroup:
         if not self.exists(role):
             raise WarehouseError(
                 f"{self.warehouse} has no table {self.raw[role].name}. "
-                "Check the warehouse and the database, or run `robomind ingest` first."
+                "Check the warehouse, database and robot, or run `robomind ingest` first."
             )
 
     def latest(self, role: Role) -> Table:

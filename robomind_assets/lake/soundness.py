@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from robomind_assets.contract.images import ImageCheck, Shapes
+from robomind_assets.contract.images import ImageCheck
 from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import Quality
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import ImageError
-from robomind_assets.lake.edits import Span, painted, spans_where
+from robomind_assets.lake.edits import Found, Span, painted, spans_where
 from robomind_assets.lake.images import ImageStore
 
 NOT_FINITE = "NaN or Inf"
@@ -27,12 +27,12 @@ def broken_frames(is_finite: Array, has_whole_images: Array) -> list[Span]:
 
 
 def have_whole_images(
-    robot: Robot, images: ImageStore, shapes: Shapes, row_ids: Sequence[int]
+    robot: Robot, images: ImageStore, found: Found, row_ids: Sequence[int]
 ) -> Array:
     """Judged as the ingest judges them. A damaged blob file says nothing about the frame."""
     is_whole = np.ones(len(row_ids), bool)
-    for camera in robot.cameras:
-        check = ImageCheck(camera.is_depth, shapes.get(camera.column))
+    for camera in (camera for camera in robot.cameras if camera.column not in found.lacks):
+        check = ImageCheck(camera.is_depth, found.shapes.get(camera.column))
         for at, row_id in enumerate(row_ids):
             with suppress(ImageError):
                 is_whole[at] &= check(images.read(camera.column, row_id))

@@ -10,6 +10,7 @@ from robomind_assets.contract.robot import Arm, Robot
 from robomind_assets.contract.vectors import Array, Vectors, finite_frames
 
 STUCK = "both arms are stuck for the whole episode"
+_ONE_STUCK = "the arm is stuck for the whole episode"
 # The threshold of RoboMIND's own checker.
 _STUCK_RANGE = 1e-3
 # In radians. An arm that no one holds drifts by less.
@@ -28,7 +29,7 @@ def still_arms(robot: Robot, vectors: Vectors) -> tuple[str, ...]:
     for columns in (robot.state_columns, robot.action_columns):
         joints = _finite(np.hstack([vectors[column] for column in columns]))
         if len(joints) and _range(joints) < _STUCK_RANGE:
-            return (STUCK,)
+            return (_ONE_STUCK if len(robot.arms) == 1 else STUCK,)
     return ()
 
 

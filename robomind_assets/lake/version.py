@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import MEMBERS, Role
 from robomind_assets.errors import DamageError, WarehouseError, name_some
@@ -114,10 +115,13 @@ def list_versions(group: TableGroup) -> Iterator[Version]:
 
 
 def open_version(
-    warehouse: str | os.PathLike[str], tag: str | None = None, database: str = DATABASE
+    warehouse: str | os.PathLike[str],
+    tag: str | None = None,
+    database: str = DATABASE,
+    robot: Choice | None = None,
 ) -> Version:
     """The version with this Tag, or the newest."""
-    group = TableGroup(warehouse, database)
+    group = TableGroup(warehouse, database, robot)
     version = (
         next(list_versions(group), None)
         if tag is None
@@ -132,6 +136,7 @@ def open_version(
             f"{group.warehouse} has no complete version {tag!r}. It has {name_some(published)}."
         )
     raise WarehouseError(
-        f"{group.warehouse} has no published version in the database {database}. "
+        f"{group.warehouse} has no published version of {group.robot.name} in the database "
+        f"{database}. "
         "Check the path, or run `robomind ingest` first."
     )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import ACTION, ROLES, Role
 from robomind_assets.contract.vectors import canonical_action, from_matrix, to_vectors
@@ -77,9 +78,10 @@ def open_view(
     tag: str | None = None,
     database: str = DATABASE,
     unpublished: bool = False,
+    robot: Choice | None = None,
 ) -> View:
     """It takes no lock and writes nothing."""
-    group = TableGroup(warehouse, database)
+    group = TableGroup(warehouse, database, robot)
     if unpublished and tag is not None:
         raise SettingError("A Tag names a published version. Choose --tag or --unpublished.")
     if unpublished:
@@ -88,7 +90,7 @@ def open_view(
     if tag is None and not newest and group.has_episodes():
         _log.warning(printable(f"{group.warehouse} has no version yet, so this is unpublished."))
         return unpublished_view(group)
-    version = newest or open_version(warehouse, tag, database)
+    version = newest or open_version(warehouse, tag, database, group.robot)
     return View(version.tag, version.tables, version.robot)
 
 

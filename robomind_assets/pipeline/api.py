@@ -5,7 +5,7 @@ and unused: images are streamed one at a time, and `action` is written a file gr
 With `annotations`, `input_root` may be None.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from robomind_assets.pipeline.runs import INGEST, PUBLISH, Folder, RunSummary, materialize
@@ -21,6 +21,7 @@ class IngestResult:
     rejected: list[dict[str, str]]
     duplicates: list[dict[str, str]]
     annotations: dict[str, dict[str, int]] | None = None
+    other_robots: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class BackfillResult:
 class PipelineResult:
     ingest: IngestResult
     backfill: BackfillResult
+    robots: dict[str, "PipelineResult"] = field(default_factory=dict)
+    """With several robots: each one's. The other two then have their sums."""
 
 
 def run_local_pipeline(
@@ -92,7 +95,9 @@ def _run(
 def _ingest(mode: str, run: RunSummary) -> IngestResult:
     snapshots = run.snapshot_ids["episode"], run.snapshot_ids["frame"]
     counts = run.episode_count, run.frame_count
-    return IngestResult(mode, *counts, *snapshots, run.rejected, run.duplicates, run.annotations)
+    return IngestResult(
+        mode, *counts, *snapshots, run.rejected, run.duplicates, run.annotations, run.other_robots
+    )
 
 
 def _backfill(run: RunSummary) -> BackfillResult:
@@ -101,4 +106,5 @@ def _backfill(run: RunSummary) -> BackfillResult:
 
 
 def _pipeline(mode: str, run: RunSummary) -> PipelineResult:
-    return PipelineResult(_ingest(mode, run), _backfill(run))
+    robots = {name: _pipeline(mode, one) for name, one in (run.robots or {}).items()}
+    return PipelineResult(_ingest(mode, run), _backfill(run), robots)

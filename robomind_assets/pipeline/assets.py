@@ -1,4 +1,4 @@
-"""The five assets. Each says what is to be written, and the IO manager writes it."""
+"""A robot's five assets. Each says what is to be written, and the IO manager writes it."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -7,7 +7,8 @@ from typing import Any
 
 import dagster as dg
 
-from robomind_assets.contract.field_maps import AGILEX
+from robomind_assets.contract.robot import Robot
+from robomind_assets.errors import NothingToTrainOnError
 from robomind_assets.ingest.intake import admit
 from robomind_assets.ingest.transfer import transfer
 from robomind_assets.ingest.withdrawal import awaiting_frames
@@ -18,41 +19,27 @@ from robomind_assets.lake.publish.tags import is_published
 from robomind_assets.lake.table import Table
 from robomind_assets.lake.version import list_versions
 from robomind_assets.lake.write.changes import Change
-from robomind_assets.pipeline.columns import column_metadata
+from robomind_assets.pipeline.columns import PARENTS, column_metadata
 from robomind_assets.pipeline.executor import FileExecutor
-from robomind_assets.pipeline.io_manager import PaimonIOManager, Writes
+from robomind_assets.pipeline.io_manager import NOTHING, PaimonIOManager, Writes
 from robomind_assets.pipeline.mistakes import explains_mistakes
 from robomind_assets.pipeline.partitions import FILES, Selection
+from robomind_assets.pipeline.robots import asset_key, robot_name_of
 from robomind_assets.pipeline.settings import Release, Source
+from robomind_assets.pipeline.sharing import Sharing
 
 Picked = dg.ResourceParam[Selection]
+Shared = dg.ResourceParam[Sharing]
 Warehouse = dg.ResourceParam[PaimonIOManager]
+Input = Table | None
+"""None for one of several robots that has no tables, as the input has none of its files."""
 
 
-def _table_asset(per_file: bool) -> Callable[[Callable[..., Writes]], dg.AssetsDefinition]:
-    # One run for any number of files, since runs would only queue for the writer lock.
-    partitioning = {"partitions_def": FILES, "backfill_policy": dg.BackfillPolicy.single_run()}
-    options: dict[str, Any] = partitioning if per_file else {}
-
-    def define(function: Callable[..., Writes]) -> dg.AssetsDefinition:
-        with warnings.catch_warnings():
-            # `backfill_policy` is in beta, which is our concern and not the user's.
-            warnings.simplefilter("ignore", dg.BetaWarning)
-            return dg.asset(
-                io_manager_key="warehouse",
-                group_name=AGILEX.name,
-                metadata=column_metadata(function.__name__),
-                **options,
-            )(explains_mistakes(function))
-
-    return define
-
-
-@_table_asset(per_file=True)
 def episode(
     context: dg.AssetExecutionContext,
     source: Source,
     selection: Picked,
+    sharing: Shared,
     executor: FileExecutor,
     release: Release,
     warehouse: Warehouse,
@@ -62,93 +49,116 @@ def episode(
     Pick the partition `new` for every file that is not in the table yet. An archive is read only
     once, so this stores its members' frames too.
     """
-    if release.is_done(context):
+    group = warehouse.group_of(name := robot_name_of(context.asset_key))
+    if release.is_done(context, group):
         return Writes([])
-    group = warehouse.group
     annotating = source.annotating()
     admitting: Iterable[Change] = ()
-    if source.asks_for_files or not (annotating and group.has_episodes()):
-        delivery = source.deliver(may_be_empty=group.has_episodes())
-        delivery = replace(delivery, files=selection.among(delivery.files, delivery.root))
+    if source.asks_for_files or not (annotating and warehouse.has_episodes()):
+        delivery = sharing.delivery(source, selection)
         workers = executor.workers([str(delivery.root), group.warehouse], context.log)
-        admitting = admit(warehouse.writer, workers, delivery)
+        if not sharing.has_work_for(group, workers):
+            return NOTHING
+        delivery = replace(delivery, replace=sharing.to_replace(name))
+        admitting = admit(warehouse.writer_of(name), workers, sharing.sorter, delivery)
+    elif not group.has_episodes():
+        return NOTHING
 
     def changes() -> Iterator[Change]:
         yield from admitting
         if annotating:
-            yield from annotating.changes(warehouse.writer)
+            yield from annotating.changes(warehouse.writer_of(name))
             context.log.info(f"Annotations: {annotating.counts()}")
             context.add_asset_metadata({"annotations": annotating.counts()})
+        if others := sharing.count_others():
+            context.add_asset_metadata({"other_robots": others})
 
     return Writes(changes())
 
 
-@_table_asset(per_file=True)
 def frame(
     context: dg.AssetExecutionContext,
-    episode: Table,
+    episode: Input,
     selection: Picked,
     executor: FileExecutor,
     release: Release,
     warehouse: Warehouse,
 ) -> Writes:
-    """One row for each timestep: joint arrays, and the six images with their bytes untouched."""
-    if release.is_done(context):
+    """One row for each timestep: joint arrays, and the images with their bytes untouched."""
+    if episode is None:
+        return NOTHING
+    writer = warehouse.writer_of(robot_name_of(context.asset_key))
+    if release.is_done(context, writer.group):
         return Writes([])
-    writer = warehouse.writer
     records = [r for r in awaiting_frames(episode, writer.ledger) if r.source_key in selection]
     inputs = [str(record.input_root) for record in records[:1]]
     workers = executor.workers([*inputs, writer.group.warehouse], context.log)
     return Writes(transfer(writer, workers, records))
 
 
-@_table_asset(per_file=True)
 def canonical_action(
     context: dg.AssetExecutionContext,
-    frame: Table,
+    frame: Input,
     selection: Picked,
     release: Release,
     warehouse: Warehouse,
 ) -> Writes:
-    """The frame table's `action`: the master joints, left then right, as float32.
+    """The frame table's `action`: the arrays that the field map names, side by side, as float32.
 
     It is filled wherever it is missing or out of date, whichever partitions are picked.
     """
+    if frame is None:
+        return NOTHING
+    group = warehouse.group_of(robot_name_of(context.asset_key))
     # Publication has checked every `action`, so a run with nothing new need not read them.
-    is_done = release.is_done(context) or is_published(warehouse.group)
-    return Writes([] if is_done else backfill_action(warehouse.group.robot, frame))
+    is_done = release.is_done(context, group) or is_published(group)
+    return Writes([] if is_done else backfill_action(group.robot, frame))
 
 
-@_table_asset(per_file=False)
 def stat(
     context: dg.AssetExecutionContext,
-    episode: Table,
-    canonical_action: Table,
+    episode: Input,
+    canonical_action: Input,
+    sharing: Shared,
     release: Release,
     warehouse: Warehouse,
 ) -> Writes:
     """Action moments over the train split, and ACT's normalization over its successful episodes."""
-    if tag := release.tag(warehouse.writer):
-        return Writes(refresh_statistics(warehouse.group, episode, canonical_action, tag))
-    context.log.info("There is nothing to publish, so the statistics stay as they are.")
-    return Writes([])
+    if episode is None or canonical_action is None:
+        return NOTHING
+    group = warehouse.group_of(robot_name_of(context.asset_key))
+
+    def changes() -> Iterator[Change]:
+        if not (tag := release.tag(group)):
+            context.log.info("There is nothing to publish, so the statistics stay as they are.")
+            return
+        try:
+            yield from refresh_statistics(group, episode, canonical_action, tag)
+        except NothingToTrainOnError as error:
+            sharing.hold_back(group, error)
+
+    return Writes(changes())
 
 
-@_table_asset(per_file=False)
 def info(
     context: dg.AssetExecutionContext,
-    episode: Table,
-    canonical_action: Table,
-    stat: Table,
+    episode: Input,
+    canonical_action: Input,
+    stat: Input,
+    sharing: Shared,
     release: Release,
     warehouse: Warehouse,
 ) -> Writes:
     """The group's description. Materializing it validates the tables and publishes a version."""
-    writer = warehouse.writer
+    if episode is None or canonical_action is None or stat is None:
+        return NOTHING
+    writer = warehouse.writer_of(name := robot_name_of(context.asset_key))
     release.enforce_strictness(writer)
+    if name in sharing.held_back:
+        return NOTHING
 
     def changes() -> Iterator[Change]:
-        if tag := release.tag(writer):
+        if tag := release.tag(writer.group):
             yield from publish(episode, canonical_action, stat, writer, tag)
         newest = next(list_versions(writer.group))
         context.log.info(f"Published {tag}." if tag else f"Nothing new since {newest.tag}.")
@@ -157,4 +167,25 @@ def info(
     return Writes(changes())
 
 
-ASSETS = (episode, frame, canonical_action, stat, info)
+def assets_of(robot: Robot) -> list[dg.AssetsDefinition]:
+    # One run for any number of files, since runs would only queue for the writer lock.
+    per_file = {"partitions_def": FILES, "backfill_policy": dg.BackfillPolicy.single_run()}
+    return [
+        *(_define(robot, function, **per_file) for function in (episode, frame, canonical_action)),
+        *(_define(robot, function) for function in (stat, info)),
+    ]
+
+
+def _define(robot: Robot, function: Callable[..., Writes], **options: Any) -> dg.AssetsDefinition:
+    name = function.__name__
+    with warnings.catch_warnings():
+        # `backfill_policy` is in beta, which is our concern and not the user's.
+        warnings.simplefilter("ignore", dg.BetaWarning)
+        return dg.asset(
+            key=asset_key(robot, name),
+            ins={parent: dg.AssetIn(asset_key(robot, parent)) for parent in PARENTS[name]},
+            io_manager_key="warehouse",
+            group_name=robot.name,
+            metadata=column_metadata(robot, name),
+            **options,
+        )(explains_mistakes(function))

@@ -22,7 +22,7 @@ def _checks_of(asset: str) -> dg.AssetChecksDefinition:
     ) -> Iterator[dg.AssetCheckResult]:
         with explaining_mistakes(context.log):
             warehouse.group.require()
-            writer = warehouse.writer
+            writer = warehouse.writer_of(warehouse.group.robot.name)
             for claim in claims:
                 if claim.key in context.selected_asset_check_keys:
                     yield dg.AssetCheckResult(**claim.evaluate(writer.group, writer.ledger))

@@ -5,9 +5,10 @@ from typing import Any
 import dagster as dg
 import pyarrow as pa
 
-from robomind_assets.contract.field_maps import AGILEX
+from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import ACTION, Role, schemas
 from robomind_assets.lake.storage.paimon import column_types
+from robomind_assets.pipeline.robots import asset_key
 
 TABLE_OF_ASSET: dict[str, Role] = {
     "episode": "episode",
@@ -17,37 +18,47 @@ TABLE_OF_ASSET: dict[str, Role] = {
     "info": "info",
 }
 
-_DATASETS = AGILEX.datasets
-_LINEAGE: dict[str, dict[str, dict[str, tuple[str, ...]]]] = {
-    "episode": {},
-    "frame": {
-        "episode_id": {"episode": ("source_episode_key",)},
-        "episode_index": {"episode": ("episode_index",)},
-        "index": {"episode": ("dataset_from_index",)},
-    },
-    "canonical_action": {ACTION: {"frame": AGILEX.action_columns}},
-    "stat": {
-        "stats": {
-            "episode": ("source_episode_key", "split", "success", "quality_status"),
-            "frame": ("quality_status", *AGILEX.state_columns),
-            "canonical_action": (ACTION,),
-        }
-    },
-    "info": {
-        "total_episodes": {"episode": ("episode_index",)},
-        "total_frames": {"episode": ("frame_count",)},
-        "tag": {"stat": ("source_tag",)},
-    },
+PARENTS = {
+    "episode": (),
+    "frame": ("episode",),
+    "canonical_action": ("frame",),
+    "stat": ("episode", "canonical_action"),
+    "info": ("episode", "canonical_action", "stat"),
 }
 
 
-def table_schema(asset: str, schema: pa.Schema) -> dg.TableSchema:
+def _lineage(robot: Robot) -> dict[str, dict[str, dict[str, tuple[str, ...]]]]:
+    return {
+        "episode": {},
+        "frame": {
+            "episode_id": {"episode": ("source_episode_key",)},
+            "episode_index": {"episode": ("episode_index",)},
+            "index": {"episode": ("dataset_from_index",)},
+        },
+        "canonical_action": {ACTION: {"frame": robot.action_columns}},
+        "stat": {
+            "stats": {
+                "episode": ("source_episode_key", "split", "success", "quality_status"),
+                "frame": ("quality_status", *robot.state_columns),
+                "canonical_action": (ACTION,),
+            }
+        },
+        "info": {
+            "total_episodes": {"episode": ("episode_index",)},
+            "total_frames": {"episode": ("frame_count",)},
+            "tag": {"stat": ("source_tag",)},
+        },
+    }
+
+
+def table_schema(robot: Robot, asset: str, schema: pa.Schema) -> dg.TableSchema:
+    datasets = robot.datasets
     return dg.TableSchema(
         [
             dg.TableColumn(
                 name,
                 paimon_type.removesuffix(" NOT NULL"),
-                f"From `{_DATASETS[name]}`." if name in _DATASETS else None,
+                f"From `{datasets[name]}`." if name in datasets else None,
                 dg.TableColumnConstraints(nullable=schema.field(name).nullable),
             )
             for name, paimon_type in column_types(schema).items()
@@ -56,14 +67,16 @@ def table_schema(asset: str, schema: pa.Schema) -> dg.TableSchema:
     )
 
 
-def column_metadata(asset: str) -> dict[str, Any]:
+def column_metadata(robot: Robot, asset: str) -> dict[str, Any]:
     lineage = {
         column: [
-            dg.TableColumnDep(parent, name) for parent, names in used.items() for name in names
+            dg.TableColumnDep(asset_key(robot, parent), name)
+            for parent, names in used.items()
+            for name in names
         ]
-        for column, used in _LINEAGE[asset].items()
+        for column, used in _lineage(robot)[asset].items()
     }
     return {
-        "dagster/column_schema": table_schema(asset, schemas(AGILEX)[TABLE_OF_ASSET[asset]]),
+        "dagster/column_schema": table_schema(robot, asset, schemas(robot)[TABLE_OF_ASSET[asset]]),
         "dagster/column_lineage": dg.TableColumnLineage(lineage),
     }

@@ -16,8 +16,9 @@ from robomind_assets.lake.publish.tags import is_published
 from robomind_assets.lake.table import Table
 from robomind_assets.lake.write.adoption import read_ledger
 from robomind_assets.lake.write.changes import Change, entry_of
+from robomind_assets.lake.write.creation import check_tables
 from robomind_assets.lake.write.session import open_writer
-from robomind_assets.lake.write.writer import Writer
+from robomind_assets.lake.write.writer import Writer, writer_lock
 from robomind_assets.pipeline import environment
 from robomind_assets.pipeline.columns import TABLE_OF_ASSET
 from robomind_assets.pipeline.event_log import keeping_open
@@ -25,6 +26,7 @@ from robomind_assets.pipeline.liveness import showing_life
 from robomind_assets.pipeline.mirror import mirror
 from robomind_assets.pipeline.mistakes import explaining_mistakes, in_ui_terms
 from robomind_assets.pipeline.pages import page_of
+from robomind_assets.pipeline.robots import Robots, robot_name_of
 from robomind_assets.source.discovery import discover, input_root
 
 RUN_OWNER = "Dagster run"
@@ -37,6 +39,10 @@ class Writes:
     changes: Iterable[Change]
 
 
+NOTHING = Writes(())
+"""It does not even open the robot's tables, which may not exist."""
+
+
 class PaimonIOManager(dg.ConfigurableIOManager):
     """The Paimon warehouse. A run holds its writer lock from first use to the run's end."""
 
@@ -44,11 +50,13 @@ class PaimonIOManager(dg.ConfigurableIOManager):
         default="", description="The warehouse folder. If empty, $ROBOMIND_WAREHOUSE."
     )
     database: str = Field(
-        default=DATABASE, description="The Paimon database that holds the four tables."
+        default=DATABASE, description="The Paimon database that holds the tables."
     )
     _context: dg.InitResourceContext = PrivateAttr()
     _stack: ExitStack = PrivateAttr()
-    _writer: Writer | None = PrivateAttr(None)
+    robots: dg.ResourceDependency[Robots]
+    _writers: dict[str, Writer] = PrivateAttr(default_factory=dict)
+    _has_lock: bool = PrivateAttr(False)
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["PaimonIOManager"]:
@@ -73,38 +81,66 @@ class PaimonIOManager(dg.ConfigurableIOManager):
         assert self._context.log
         return self._context.log
 
-    @property
-    def group(self) -> TableGroup:
+    def group_of(self, robot_name: str) -> TableGroup:
         """For reading: it takes no lock and creates nothing."""
-        if self._writer:
-            return self._writer.group
+        if robot_name in self._writers:
+            return self._writers[robot_name].group
         if not (folder := self.path or os.environ.get(environment.WAREHOUSE)):
             raise SettingError(
                 f"No warehouse is set. Set {environment.WAREHOUSE}, or the launchpad's "
                 "`warehouse.path`."
             )
-        return TableGroup(folder, self.database)
+        return TableGroup(folder, self.database, self.robots.choice(robot_name))
 
     @property
-    def writer(self) -> Writer:
-        if self._writer is None:
-            assert self._context.run
-            owner, group = f"{RUN_OWNER} {self._context.run.run_id}", self.group
-            self._log.info(printable(f"The warehouse is {group.warehouse}."))
-            self._writer = self._stack.enter_context(open_writer(group, owner, self._log.warning))
-        return self._writer
+    def groups(self) -> list[TableGroup]:
+        return [self.group_of(robot.name) for robot in self.robots.all]
 
-    def load_input(self, context: dg.InputContext) -> Table:
+    @property
+    def group(self) -> TableGroup:
+        return self.groups[0]
+
+    def has_episodes(self) -> bool:
+        return any(group.has_episodes() for group in self.groups)
+
+    def lock(self) -> None:
+        """It is held to the run's end, for every robot."""
+        if not self._has_lock:
+            group = self.groups[0]
+            self._log.info(printable(f"The warehouse is {group.warehouse}."))
+            self._stack.enter_context(writer_lock(group, self._owner, self._log.warning))
+            self._has_lock = True
+
+    def writer_of(self, robot_name: str) -> Writer:
+        if robot_name not in self._writers:
+            check_tables(group := self.group_of(robot_name))
+            self.lock()
+            opening = open_writer(group, self._owner, self._log.warning, has_lock=True)
+            self._writers[robot_name] = self._stack.enter_context(opening)
+        return self._writers[robot_name]
+
+    @property
+    def _owner(self) -> str:
+        assert self._context.run
+        return f"{RUN_OWNER} {self._context.run.run_id}"
+
+    def load_input(self, context: dg.InputContext) -> Table | None:
         """Under the lock, so that it is still the latest when a change is derived from it."""
-        role = TABLE_OF_ASSET[context.asset_key.path[-1]]
+        role, name = TABLE_OF_ASSET[context.asset_key.path[-1]], robot_name_of(context.asset_key)
         with explaining_mistakes(context.log):
-            self.group.require(role)  # Only an ingest may create a warehouse.
-            return self.writer.group.latest(role)
+            group = self.group_of(name)
+            if group.exists(role):  # Only an ingest may create tables.
+                return self.writer_of(name).group.latest(role)
+            if not (self._has_lock or self.has_episodes()):
+                group.require(role)
+            return None
 
     def handle_output(self, context: dg.OutputContext, obj: Writes) -> None:
+        if obj is NOTHING:
+            return
         with explaining_mistakes(context.log):
-            writer = self.writer
-            writer.apply(self._announcing(obj.changes))
+            writer = self.writer_of(robot_name_of(context.asset_key))
+            writer.apply(self._announcing(writer, obj.changes))
             asset = context.asset_key.path[-1]
             instance = self._context.instance
             if (
@@ -114,9 +150,9 @@ class PaimonIOManager(dg.ConfigurableIOManager):
             ):
                 context.add_output_metadata(page.metadata(instance))
 
-    def _announcing(self, changes: Iterable[Change]) -> Iterator[Change]:
+    def _announcing(self, writer: Writer, changes: Iterable[Change]) -> Iterator[Change]:
         """Logs each rejection that is news, once it is in the ledger."""
-        known = self.writer.ledger.set_aside
+        known = writer.ledger.set_aside
         for change in changes:
             news = [
                 file
@@ -132,7 +168,7 @@ class PaimonIOManager(dg.ConfigurableIOManager):
 
     def _say_what_is_left(self, run: dg.DagsterRun) -> None:
         is_partial = run.asset_selection and dg.AssetKey("info") not in run.asset_selection
-        if is_partial and self._writer and not is_published(self._writer.group):
+        if is_partial and not all(is_published(w.group) for w in self._writers.values()):
             self._log.warning(
                 "No version has these changes yet. Unless a backfill is about to publish them, "
                 "launch the job ingest_and_publish for `new`."
@@ -142,10 +178,13 @@ class PaimonIOManager(dg.ConfigurableIOManager):
         """Now, and not at the sensor's next tick. The pages are of the configured warehouse."""
         configured, folder = map(os.environ.get, (environment.WAREHOUSE, environment.INPUT))
         try:
-            group = TableGroup(configured) if configured else self.group
+            group = (
+                TableGroup(configured, robot=self.group.robot.name) if configured else self.group
+            )
             files = discover(input_root(folder)) if folder else []
-            if self._writer and self._writer.group.location == group.location:
-                mirror(instance, self._writer.group, self._writer.ledger, files, False)
+            writer = self._writers.get(group.robot.name)
+            if writer and writer.group.location == group.location:
+                mirror(instance, writer.group, writer.ledger, files, False)
             else:
                 mirror(instance, group, read_ledger(group), files, group.is_being_written())
         except RobomindError as error:

@@ -1,18 +1,21 @@
 """The jobs, and the resources that they run with."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import dagster as dg
 
-from robomind_assets.pipeline.assets import ASSETS
+from robomind_assets.contract.robot import Robot
 from robomind_assets.pipeline.executor import FileExecutor
 from robomind_assets.pipeline.io_manager import PaimonIOManager
 from robomind_assets.pipeline.partitions import selection
+from robomind_assets.pipeline.robots import Robots
 from robomind_assets.pipeline.settings import Release, Source
+from robomind_assets.pipeline.sharing import sharing
 
 ingest_and_publish = dg.define_asset_job(
     "ingest_and_publish",
-    ASSETS,
+    dg.AssetSelection.all(),
     description="Ingest the picked files (`new` for all that are pending) and publish a version.",
 )
 
@@ -23,11 +26,12 @@ publish = dg.define_asset_job(
 )
 
 
-def resources() -> dict[str, Any]:
+def resources(robots: Sequence[Robot]) -> dict[str, Any]:
     # Only a resource that is configured at launch is one object to everything that depends on it.
-    warehouse = PaimonIOManager.configure_at_launch()
+    warehouse = PaimonIOManager.configure_at_launch(robots=Robots(robots))
     return {
         "selection": selection,
+        "sharing": sharing,
         "source": Source(),
         "warehouse": warehouse,
         "executor": FileExecutor(),

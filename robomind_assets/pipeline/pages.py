@@ -52,7 +52,7 @@ def page_of(asset: str, group: TableGroup, ledger: Ledger) -> Page | None:
         "changed_since_version": not is_published(group, newest),
         "dagster/table_name": table.name,
         "dagster/row_count": table.row_count,
-        "dagster/column_schema": table_schema(asset, table.schema),
+        "dagster/column_schema": table_schema(group.robot, asset, table.schema),
         "snapshot_id": table.snapshot_id or 0,
     }
 

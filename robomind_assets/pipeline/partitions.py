@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 import dagster as dg
 
+from robomind_assets.contract.robot import FILE_NAME
 from robomind_assets.errors import SettingError
 from robomind_assets.pipeline.event_log import partition_range
-from robomind_assets.source.discovery import FILE_NAME
 from robomind_assets.source.files import SourceFile
 
 NEW = "new"

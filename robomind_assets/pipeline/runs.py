@@ -1,15 +1,19 @@
 """Materializing assets from Python, and saying what came of it."""
 
+import dataclasses
 import logging
 import os
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import dagster as dg
 
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.field_maps import Choice, expand
+from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import ROLES
 from robomind_assets.errors import SettingError
 from robomind_assets.ingest.summary import holdings
@@ -17,12 +21,14 @@ from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.publish.tags import check_tag
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.pipeline import jobs
-from robomind_assets.pipeline.assets import ASSETS
+from robomind_assets.pipeline.assets import assets_of
 from robomind_assets.pipeline.mistakes import Mistake
 from robomind_assets.pipeline.partitions import NEW
+from robomind_assets.pipeline.robots import asset_key
 from robomind_assets.source.discovery import input_root
 
 Folder = str | os.PathLike[str]
+Reported = Mapping[dg.AssetKey, Mapping[str, Any]]
 
 INGEST = ("episode", "frame")
 PUBLISH = ("canonical_action", "stat", "info")
@@ -44,6 +50,10 @@ class RunSummary:
     """`episodes` and `frames` that are not valid, by reason."""
     annotations: dict[str, dict[str, int]] | None = None
     """What became of the `entries` and `steps` that this run was given."""
+    other_robots: dict[str, int] = field(default_factory=dict)
+    """How many files of each kind it left alone."""
+    robots: dict[str, "RunSummary"] | None = None
+    """With several robots: each one's. The fields above are then their sums."""
 
 
 def materialize(
@@ -52,6 +62,7 @@ def materialize(
     input_folder: Folder | None = None,
     *,
     database: str = DATABASE,
+    robot: Choice | Sequence[Choice] | None = None,
     tag: str | None = None,
     statistics_version: str | None = None,
     strict: bool = False,
@@ -79,7 +90,8 @@ def materialize(
         concurrency is not None and concurrency < 1
     ):
         raise SettingError("A folder's name cannot be empty, nor the concurrency below 1.")
-    group = TableGroup(warehouse, database)
+    chosen = [TableGroup(warehouse, database, choice) for choice in expand(robot)]
+    groups = chosen or [TableGroup(warehouse, database)]
     config = jobs.run_config(
         source={
             "input": input_folder and str(input_root(input_folder)),
@@ -87,7 +99,7 @@ def materialize(
             "annotations": annotations and os.fspath(annotations),
             "replace": [replace] if isinstance(replace, str) else list(replace),
         },
-        warehouse={"path": group.warehouse, "database": database},
+        warehouse={"path": groups[0].warehouse, "database": database},
         release={"statistics_version": statistics_version, "strict": strict},
         executor={
             "kind": executor,
@@ -97,21 +109,33 @@ def materialize(
             "progress_bar": progress_bar,
         },
     )
-    result = _execute(assets, config)
-    reported = {
-        event.asset_key.path[-1]: event.step_materialization_data.materialization.metadata
+    result = _execute([group.robot for group in groups], assets, config)
+    reported: Reported = {
+        event.asset_key: event.step_materialization_data.materialization.metadata
         for event in result.get_asset_materialization_events()
         if event.asset_key
     }
-    return _summarize(group, reported.get("episode", {}), reported.get("info", {}))
+    # Opened anew, since the run may have made its tables again for a corrected map.
+    groups = [TableGroup(warehouse, database, group.robot) for group in groups]
+    each = {g.robot.name: _summarize(g, reported) for g in groups if g.exists("episode")}
+    summary = each.popitem()[1] if len(groups) == 1 else _together(each)
+    others = [
+        metadata["other_robots"].value
+        for metadata in reported.values()
+        if "other_robots" in metadata
+    ]
+    return dataclasses.replace(summary, other_robots=others[-1] if others else {})
 
 
-def _execute(assets: Sequence[str], config: dict[str, Any]) -> dg.ExecuteInProcessResult:
+def _execute(
+    robots: Sequence[Robot], assets: Sequence[str], config: dict[str, Any]
+) -> dg.ExecuteInProcessResult:
     # Checks are for the UI: `info` makes the same claims itself, and words its refusals.
+    selected = [asset_key(robot, asset) for robot in robots for asset in assets]
     job = dg.Definitions(
-        assets=ASSETS,
-        jobs=[dg.define_asset_job("run", assets)],
-        resources=jobs.resources(),
+        assets=[asset for robot in robots for asset in assets_of(robot)],
+        jobs=[dg.define_asset_job("run", selected)],
+        resources=jobs.resources(robots),
         loggers={"console": _warnings_only},
     ).resolve_job_def("run")
     partition = NEW if job.partitions_def else None
@@ -142,7 +166,8 @@ class _PlainMessage(logging.Formatter):
         return vars(record)["dagster_meta"]["orig_message"]
 
 
-def _summarize(group: TableGroup, episode: Any, info: Any) -> RunSummary:
+def _summarize(group: TableGroup, reported: Reported) -> RunSummary:
+    episode, info = (reported.get(asset_key(group.robot, name), {}) for name in ("episode", "info"))
     tables, ledger = {role: group.latest(role) for role in ROLES}, Ledger(group)
     rejected, duplicates = (
         [{"source_key": r.source_key, "reason": r.reason} for r in ledger.listed(status)]
@@ -156,4 +181,22 @@ def _summarize(group: TableGroup, episode: Any, info: Any) -> RunSummary:
         rejected=rejected,
         duplicates=duplicates,
         annotations=episode["annotations"].value if "annotations" in episode else None,
+    )
+
+
+def _together(robots: dict[str, RunSummary]) -> RunSummary:
+    each = robots.values()
+    return RunSummary(
+        tag=None,
+        published=any(one.published for one in each),
+        episode_count=sum(one.episode_count for one in each),
+        frame_count=sum(one.frame_count for one in each),
+        snapshot_ids=dict.fromkeys(ROLES),
+        rejected=[file for one in each for file in one.rejected],
+        duplicates=[file for one in each for file in one.duplicates],
+        flagged={
+            kind: dict(sum((Counter(one.flagged[kind]) for one in each), Counter[str]()))
+            for kind in ("episodes", "frames")
+        },
+        robots=robots,
     )

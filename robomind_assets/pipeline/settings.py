@@ -2,12 +2,14 @@
 
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 import dagster as dg
 from pydantic import Field
 
+from robomind_assets.contract.robot import FILE_NAME, Robot
 from robomind_assets.errors import PublicationError, SettingError, name_some
 from robomind_assets.ingest.annotating import Annotating
 from robomind_assets.ingest.intake import Delivery
@@ -17,8 +19,9 @@ from robomind_assets.lake.version import full_tag
 from robomind_assets.lake.write.writer import Writer
 from robomind_assets.pipeline.environment import INPUT
 from robomind_assets.pipeline.io_manager import PaimonIOManager
+from robomind_assets.pipeline.robots import asset_key
 from robomind_assets.source.annotations import read_annotations
-from robomind_assets.source.discovery import FILE_NAME, discover, input_root
+from robomind_assets.source.discovery import discover, input_root
 from robomind_assets.source.instructions import Instructions
 from robomind_assets.source.kinds import kind_of
 
@@ -62,11 +65,11 @@ class Source(dg.ConfigurableResource["Source"]):
     def asks_for_files(self) -> bool:
         return bool(self.folder or self.instructions or self.replace)
 
-    def deliver(self, may_be_empty: bool) -> Delivery:
+    def deliver(self, robots: Sequence[Robot], may_be_empty: bool) -> Delivery:
         root = self.root()
         sheet = self.instructions or os.environ.get("ROBOMIND_INSTRUCTIONS")
         instructions = Instructions(sheet) if sheet else None
-        files = discover(root)
+        files = discover(root, robots)
         if not files:
             others = [f.source_key for f in discover(root, everything=True) if kind_of(f)]
             if others or not may_be_empty:
@@ -102,26 +105,24 @@ class Release(dg.ConfigurableResource["Release"]):
     def _asked(self) -> str | None:
         return self.statistics_version or os.environ.get("ROBOMIND_STATISTICS_VERSION") or None
 
-    def is_done(self, context: dg.AssetExecutionContext) -> bool:
+    def is_done(self, context: dg.AssetExecutionContext, group: TableGroup) -> bool:
         """Whether this run repeats one that published. It refuses a bad Tag before any work."""
-        if not (
-            self._asked and dg.AssetKey("stat") in context.job_def.asset_layer.selected_asset_keys
-        ):
+        selected = context.job_def.asset_layer.selected_asset_keys
+        if not (self._asked and asset_key(group.robot, "stat") in selected):
             return False
-        group = self.warehouse.group
-        self._choose(group)
+        self.tag(group)
         # Again under the lock, since a writer that we wait for may take it.
-        is_done = group.exists("episode") and self.tag(self.warehouse.writer) is None
+        is_done = (
+            group.exists("episode")
+            and self.tag(self.warehouse.writer_of(group.robot.name).group) is None
+        )
         if is_done and self.if_taken == "skip":
             context.log.info(f"{self._asked} is already published, so this run does nothing.")
             return True
         return False
 
-    def tag(self, writer: Writer) -> str | None:
+    def tag(self, group: TableGroup) -> str | None:
         """None if there is nothing to publish."""
-        return self._choose(writer.group)
-
-    def _choose(self, group: TableGroup) -> str | None:
         tag = choose_tag(group, self._asked, self.if_taken)
         # Otherwise a number is harmless: readers take a Tag of that very name first.
         taken = {*group.raw["info"].tags(), *group.tag_names.given()}

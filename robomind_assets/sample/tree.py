@@ -8,12 +8,13 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from robomind_assets.contract.field_maps import AGILEX
+from robomind_assets.contract.field_maps import built_in
+from robomind_assets.contract.robot import FILE_NAME
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import SettingError
 from robomind_assets.sample.scene import Scene
-from robomind_assets.source.discovery import FILE_NAME
 
+AGILEX = built_in("agilex")
 _TASKS = ("1_appleblueplate", "2_appleblueplate_far")
 _FOLDERS = (
     "success_episodes/train",

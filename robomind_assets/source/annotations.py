@@ -7,9 +7,8 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from robomind_assets.contract.paths import PathFacts, read_path
-from robomind_assets.contract.robot import Robot
+from robomind_assets.contract.robot import FILE_NAME, Robot
 from robomind_assets.errors import SettingError
-from robomind_assets.source.discovery import FILE_NAME
 from robomind_assets.source.small_files import expanded, read_bytes
 
 # An entry takes about 1 KB, and RoboMIND has annotated 10,000 episodes.
@@ -35,7 +34,10 @@ class Annotation(NamedTuple):
     """None for one with no text or no frames."""
 
     def is_for(self, robot: Robot) -> bool:
-        return not self.robot_folder or f"{self.robot_folder}_".startswith(f"h5_{robot.name}_")
+        own = self.robot_folder == robot.folder or f"{self.robot_folder}_".startswith(
+            f"h5_{robot.name}_"
+        )
+        return own or not self.robot_folder
 
 
 def read_annotations(path: str | os.PathLike[str]) -> list[Annotation | None]:

@@ -1,17 +1,21 @@
 """Finding the files below a folder."""
 
 import errno
+import fnmatch
 import os
 import re
 from collections import deque
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
+from robomind_assets.contract.field_maps import built_in, built_in_names
+from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.stamp import Stamp
 from robomind_assets.errors import SettingError
 from robomind_assets.source.files import SourceFile
 from robomind_assets.source.parts import group_parts, is_part
 
-FILE_NAME = "trajectory.hdf5"
 # Where desktops, NAS boxes and file systems keep what was deleted.
 _DISCARDED = re.compile(r"\.trash(es|-\d+)?|[$#@]recycle(\.bin)?|[.#]snapshots?|\.zfs", re.I)
 
@@ -27,21 +31,30 @@ def input_root(folder: str | os.PathLike[str]) -> Path:
     return root.resolve() if ".." in root.parts else root
 
 
-def is_recording(name: str) -> bool:
-    return name.lower() == FILE_NAME
-
-
-def is_recording_path(path: str) -> bool:
+def is_recording_path(path: str, robots: tuple[Robot, ...] = ()) -> bool:
     *folders, name = path.split("/")
-    return is_recording(name) and not any(map(_DISCARDED.fullmatch, folders))
+    return bool(_recording_names(robots).match(name)) and not any(
+        map(_DISCARDED.fullmatch, folders)
+    )
 
 
-def discover(root: Path, everything: bool = False) -> list[SourceFile]:
+@cache
+def _recording_names(robots: tuple[Robot, ...]) -> re.Pattern[str]:
+    """Other robots' too, so that they can be counted."""
+    patterns = {robot.files for robot in (*map(built_in, built_in_names()), *robots)}
+    # macOS keeps a file's attributes under its name and `._`.
+    return re.compile(rf"(?!\._)(?:{'|'.join(map(fnmatch.translate, patterns))})", re.I)
+
+
+def discover(
+    root: Path, robots: Iterable[Robot] = (), everything: bool = False
+) -> list[SourceFile]:
     """Each recording and archive once, in path order. `everything` is every file, bins too.
 
     Links are followed last, so a file is known by its direct path if it has one.
     What cannot be looked into is returned as a file, which gets it rejected and reported.
     """
+    is_recording = _recording_names(tuple(robots)).match
     found: list[SourceFile] = []
     seen: set[str] = set()
     queue = deque([("", os.path.realpath(root), True)])

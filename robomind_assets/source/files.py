@@ -26,6 +26,8 @@ class SourceFile:
     awaits_parts: bool = False
     scratch: str = field(default="", compare=False)
     """Where a member's bytes are, while a worker has them."""
+    refusal: str = field(default="", compare=False)
+    """Why a member's bytes were not taken out."""
 
     @property
     def archive(self) -> str | None:

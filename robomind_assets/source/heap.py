@@ -18,6 +18,19 @@ _SMALL_COLLECTION = 2**16
 _READ_AHEAD = 16 * 2**20
 
 
+class ReadAhead:
+    """The kernel's own is too short to keep a disk busy while we check and write."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._asked_for = range(0)
+
+    def reach(self, address: int) -> None:
+        if address not in self._asked_for and hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(self._descriptor, address, _READ_AHEAD, os.POSIX_FADV_WILLNEED)
+            self._asked_for = range(address, address + _READ_AHEAD // 4)
+
+
 class GlobalHeap:
     """The heap of a file with 8-byte offsets and no user block. Every read is bounds-checked."""
 
@@ -25,7 +38,7 @@ class GlobalHeap:
         self._descriptor = descriptor
         self._file_size = os.fstat(descriptor).st_size
         self._max_value_bytes = max_value_bytes
-        self._asked_for = range(0)
+        self._ahead = ReadAhead(descriptor)
         self._collections: dict[int, dict[int, tuple[int, int]]] = {}
 
     def values(self, dataset_offset: int, count: int, rows: range) -> Iterator[bytes]:
@@ -44,18 +57,12 @@ class GlobalHeap:
                 )
             if address != loaded:
                 if len(rows) == count:
-                    self._read_ahead(address)
+                    self._ahead.reach(address)
                 loaded, (body, objects) = address, self._load(address)
             offset, size = objects.get(number, (0, 0))
             if size != length:
                 raise _damaged(address)
             yield body[offset : offset + size] if body else self._read(address + offset, size)
-
-    def _read_ahead(self, address: int) -> None:
-        """The kernel's own is too short to keep a disk busy while we check and write."""
-        if address not in self._asked_for and hasattr(os, "posix_fadvise"):
-            os.posix_fadvise(self._descriptor, address, _READ_AHEAD, os.POSIX_FADV_WILLNEED)
-            self._asked_for = range(address, address + _READ_AHEAD // 4)
 
     def _load(self, address: int) -> tuple[bytes, dict[int, tuple[int, int]]]:
         """A collection's bytes if it is small, and each object's offset in it and size."""

@@ -11,9 +11,9 @@ from robomind_assets.errors import MachineError
 from robomind_assets.source.parts import Part
 
 GZIP_START = b"\x1f\x8b"
-# What is inflated is still in the processor's cache when it is hashed and written.
-_READ_BYTES = 2**18
-_PIECE_BYTES = 2**19
+# `malloc` would get fresh pages for each larger piece, which costs a fifth of the time.
+_READ_BYTES = 96 * 2**10
+_PIECE_BYTES = 120 * 2**10
 _LONGEST_HEADER = 2**20
 
 

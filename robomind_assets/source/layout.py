@@ -1,10 +1,13 @@
 """Whether an open HDF5 file has the robot's datasets, within our limits."""
 
+import fnmatch
 import math
+from collections.abc import Sequence
+from functools import cache, partial
 
 import h5py
 
-from robomind_assets.contract.robot import Camera, Robot
+from robomind_assets.contract.robot import Camera, Piece, Robot, Vector
 from robomind_assets.errors import MachineError, SourceError, name_some
 
 MAX_FILE_BYTES = 64 * 2**30
@@ -14,11 +17,72 @@ MAX_CHUNK_BYTES = 64 * 2**20
 MAX_LINKS = 10_000
 MAX_TEXT_BYTES = 2**20
 
-INSTRUCTION = "language_raw"
 EMBEDDING = "language_distilbert"
 
 
-def list_links(file: h5py.File) -> set[str]:
+class Contents:
+    """A file's names, and its datasets as they are asked for."""
+
+    def __init__(self, file: h5py.File) -> None:
+        self.file = file
+        self.names = _list_links(file)
+        self.dataset = cache(partial(_open_dataset, file))
+
+    def pieces(self, vector: Vector) -> Sequence[Piece]:
+        """What fills it in this file, if anything."""
+        if vector.dataset in self.names:
+            return [Piece(vector.dataset, 0, vector.width)]
+        return vector.pieces if all(piece.dataset in self.names for piece in vector.pieces) else ()
+
+    def used_by(self, robot: Robot) -> set[str]:
+        arrays = {piece.dataset for vector in robot.vectors for piece in self.pieces(vector)}
+        return arrays | (self.names & {camera.dataset for camera in robot.cameras})
+
+    def fits(self, robot: Robot) -> bool:
+        """Whether it has the robot's arrays at their widths, and a camera of its."""
+        return self.objection(robot, all_cameras=False) is None
+
+    def objection(self, robot: Robot, all_cameras: bool) -> SourceError | None:
+        missing = [v.dataset for v in robot.vectors if not (v.is_optional or self.pieces(v))]
+        if all_cameras or self.names.isdisjoint(camera.dataset for camera in robot.rgb_cameras):
+            cameras = robot.cameras if all_cameras else robot.rgb_cameras
+            missing += [camera.dataset for camera in cameras if camera.dataset not in self.names]
+        # A file that was cut off does not open at all, so downloading it again would not help.
+        remedy = "remove it, or give --robot a field map for it"
+        if missing:
+            return SourceError(f"it lacks {name_some(missing, 3)} for {robot.name}; {remedy}")
+        for pattern in robot.unless:
+            if strange := sorted(fnmatch.filter(self.names - self.used_by(robot), pattern)):
+                return SourceError(f"it has {strange[0]}, unlike {robot.name}; {remedy}")
+        for vector in robot.vectors:
+            for name, width in {piece.dataset: piece.stop for piece in self.pieces(vector)}.items():
+                shape, kind = (dataset := self.dataset(name)).shape, dataset.dtype.kind
+                if not shape or (shape[1:] or (1,)) != (width,) or kind not in "fiub":
+                    return unexpected(name, dataset, f"(frames, {width}) numbers")
+        return None
+
+    def frame_count(self, robot: Robot) -> int:
+        """Checks the robot's datasets for shape, type and size, without reading them."""
+        if objection := self.objection(robot, robot.uniform_cameras):
+            raise objection
+        for camera in robot.cameras:
+            if camera.dataset in self.names:
+                _check_images(camera, self.dataset(camera.dataset))
+        lengths = {self.dataset(name).shape[0]: name for name in sorted(self.used_by(robot))}
+        if len(lengths) > 1:
+            listed = ", ".join(f"{name} has {length:,}" for length, name in lengths.items())
+            raise SourceError(f"its frame counts differ ({listed}); download it again")
+        (frame_count,) = lengths
+        if frame_count == 0:
+            raise SourceError("it has no frames; download it again or remove it")
+        if frame_count > MAX_FRAMES:
+            raise SourceError(
+                f"it declares {frame_count:,} frames, over the limit of {MAX_FRAMES:,}; split it"
+            )
+        return frame_count
+
+
+def _list_links(file: h5py.File) -> set[str]:
     """Every name in the file. Refuses links to other files before anything could follow them."""
     links: dict[bytes, int] = {}
 
@@ -33,46 +97,8 @@ def list_links(file: h5py.File) -> set[str]:
     return {name.decode(errors="replace") for name in links}
 
 
-def open_datasets(robot: Robot, file: h5py.File, names: set[str]) -> dict[str, h5py.Dataset]:
-    """The contract's datasets, checked for shape, type and size without reading them."""
-    required = robot.datasets.values()
-    if missing := [name for name in required if name not in names]:
-        raise SourceError(_explain_missing(robot, missing, names))
-    optional = names & {INSTRUCTION, EMBEDDING}
-    datasets = {name: _open_dataset(file, name) for name in (*required, *optional)}
-    for vector in robot.vectors:
-        dataset = datasets[vector.dataset]
-        if dataset.shape[1:] != (vector.width,) or dataset.dtype.kind not in "fiu":
-            raise unexpected(vector.dataset, dataset, f"(frames, {vector.width}) numbers")
-    for camera in robot.cameras:
-        _check_images(camera, datasets[camera.dataset])
-
-    lengths = {datasets[name].shape[0]: name for name in required}
-    if len(lengths) > 1:
-        listed = ", ".join(f"{name} has {length:,}" for length, name in lengths.items())
-        raise SourceError(f"its frame counts differ ({listed}); download it again")
-    (frame_count,) = lengths
-    if frame_count == 0:
-        raise SourceError("it has no frames; download it again or remove it")
-    if frame_count > MAX_FRAMES:
-        raise SourceError(
-            f"it declares {frame_count:,} frames, over the limit of {MAX_FRAMES:,}; split it"
-        )
-    return datasets
-
-
 def unexpected(name: str, dataset: h5py.Dataset, expected: str) -> SourceError:
     return SourceError(f"{name} is {dataset.shape} {dataset.dtype}; it must be {expected}")
-
-
-def _explain_missing(robot: Robot, missing: list[str], names: set[str]) -> str:
-    remedy = f"only RoboMIND 1.x {robot.title} recordings can be ingested"
-    if "camera_observations" in names:
-        return f"it is a RoboMIND 2.0 file; {remedy}"
-    if "puppet/joint_position" in names:
-        return f"it is another robot's recording; {remedy}"
-    # A file that was cut off does not open at all, so downloading this one again would not help.
-    return f"it lacks {name_some(missing, 3)}, so its layout is not one that we know; {remedy}"
 
 
 def _open_dataset(file: h5py.File, name: str) -> h5py.Dataset:
@@ -101,7 +127,7 @@ def _check_images(camera: Camera, dataset: h5py.Dataset) -> None:
     name = camera.dataset
     variable = h5py.check_vlen_dtype(dataset.dtype)
     sample = dataset.dtype if variable is None else variable
-    is_pixel = sample == "u1" or (camera.is_depth and sample == "<u2")
+    is_pixel = sample == "u1" or (camera.is_depth and sample in ("<u2", "<f4"))
     if variable is not None:
         if dataset.ndim != 1 or not is_pixel:
             raise unexpected(name, dataset, "one byte array a frame")

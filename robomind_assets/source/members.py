@@ -31,7 +31,7 @@ from robomind_assets.source.inflating import (
     Stream,
 )
 from robomind_assets.source.layout import MAX_FILE_BYTES
-from robomind_assets.source.parts import Archive, Part
+from robomind_assets.source.parts import Archive, Part, is_part
 
 SCRATCH_FILES = 2
 """A member's bytes are there until this many more have been asked for."""
@@ -94,7 +94,7 @@ class Members:
                 cast(Any, tar).members.clear()
                 self._sound_up_to = self._stream.part_number
                 name = "/".join(p for p in header.name.split("/") if p not in ("", ".", ".."))
-                if header.isreg() and self._is_wanted(name):
+                if not header.isdir() and self._is_wanted(name):
                     names[name] += 1  # `tar` would keep only the last of one name.
                     name += f"~{names[name]}" if names[name] > 1 else ""
                     yield partial(self._spool, tar, header, name)
@@ -105,8 +105,13 @@ class Members:
         yield lambda: None
 
     def _spool(self, tar: tarfile.TarFile, header: tarfile.TarInfo, name: str) -> SourceFile:
+        unread = self._file.member(name, Stamp(header.size, 1, 0))
+        if not header.isreg():
+            return replace(unread, refusal="it is a link, or no file at all; unpack its archive")
+        if is_part(name.rpartition("/")[2]):
+            return replace(unread, refusal="it is an archive in an archive; unpack the outer one")
         if header.size > MAX_FILE_BYTES:
-            return self._file.member(name, Stamp(header.size, 0, 0))
+            return unread
         pieces: Iterable[bytes | memoryview] = self._stream.pieces(header.size)
         if header.issparse():
             pieces = iter(partial(cast(IO[bytes], tar.extractfile(header)).read, 2**19), b"")
@@ -124,17 +129,25 @@ class Members:
 
     def _cut_off(self, count: int) -> ArchiveError:
         archive, taken = self._archive, f"after {counted(count, 'whole recording')}"
+        if self._is_no_archive():
+            return self._broken(count, False)
         if archive.missing:
             return ArchiveError(f"it lacks {name_some(archive.missing)}, {taken}; download that")
         return ArchiveError(
             f"it ends early in {archive.parts[-1].name}, {taken}; download the rest"
         )
 
+    def _is_no_archive(self) -> bool:
+        is_packed = self._archive.name.lower().endswith("gz") and self.packed_bytes > 2
+        return is_packed and self._stream.tell() <= 512 and not _starts_gzip(self._archive.parts[0])
+
     def _broken(self, count: int, is_checksum: bool) -> ArchiveError:
         archive, at = self._archive, self._stream.part_number
         suspects = archive.parts[self._sound_up_to : at + 1]
         if is_checksum:
-            return DamagedArchiveError("gzip's checksum of it is wrong; download it again")
+            return DamagedArchiveError(
+                f"gzip's checksum in {archive.parts[at].name} is wrong; download all of it again"
+            )
         if short := next(filter(archive.is_short, suspects[:-1]), None):
             return ArchiveError(
                 f"{short.name} is shorter than the other parts, so it stops there after "
@@ -143,6 +156,10 @@ class Members:
         start = next(filter(_starts_gzip, archive.parts), archive.parts[0])
         if start != archive.parts[0]:
             return DamagedArchiveError(f"its start is in {start.name}; check the parts' order")
+        if self._is_no_archive():
+            return ArchiveError(
+                f"{start.name} is not gzip, but maybe an error page; download it again"
+            )
         names = name_some([part.name for part in suspects])
         if len(suspects) > 1:
             return DamagedArchiveError(

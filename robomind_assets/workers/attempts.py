@@ -4,12 +4,15 @@ import pickle
 import re
 import time
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from robomind_assets.errors import CrashError, MachineError
-from robomind_assets.workers.backend import Backend, MemoryKillError, NodeLostError, WorkerLostError
+from robomind_assets.workers.backend import MemoryKillError, NodeLostError, WorkerLostError
 from robomind_assets.workers.throttle import Throttle
+
+Call = Callable[[bytes, int], bytes]
 
 _ATTEMPTS = 3
 _KERNEL_COUNTERS = Path("/proc/vmstat")
@@ -19,13 +22,13 @@ class _WorkerTracebackError(Exception):
     """Where in the worker an error was raised."""
 
 
-def attempt(backend: Backend, throttle: Throttle, timeout: int, task: bytes) -> Any:
+def attempt(call: Call, throttle: Throttle, timeout: int, task: bytes) -> Any:
     lost: Counter[str] = Counter()
     while True:
         try:
             with throttle.turn() as is_alone:
                 began = time.monotonic()
-                return _call(backend, task, timeout, is_retry=bool(lost))
+                return _call(call, task, timeout, is_retry=bool(lost))
         except MemoryKillError:
             lost["memory"] += is_alone
         except MemoryError:
@@ -40,11 +43,11 @@ def attempt(backend: Backend, throttle: Throttle, timeout: int, task: bytes) -> 
             return failure
 
 
-def _call(backend: Backend, task: bytes, timeout: int, is_retry: bool) -> Any:
+def _call(call: Call, task: bytes, timeout: int, is_retry: bool) -> Any:
     # A kill by the kernel looks like any crash. Few tasks are retried, so only they pay to tell.
     kills = _kernel_memory_kills() if is_retry else None
     try:
-        result, error, traceback = pickle.loads(backend.call(task, timeout))
+        result, error, traceback = pickle.loads(call(task, timeout))
     except WorkerLostError as lost:
         if is_retry and _kernel_memory_kills() != kills:
             raise MemoryKillError from lost

@@ -15,7 +15,7 @@ from multiprocessing import Pipe
 
 from robomind_assets.errors import SettingError
 from robomind_assets.workers import process
-from robomind_assets.workers.backend import WorkerLostError
+from robomind_assets.workers.backend import WorkerLostError, long_slots
 from robomind_assets.workers.environment import usable_cores, worker_environment
 
 
@@ -43,37 +43,43 @@ class _Worker:
 class LocalBackend(AbstractContextManager["LocalBackend"]):
     def __init__(self, concurrency: int | None) -> None:
         self.slots = concurrency or usable_cores()
+        self.long_slots = long_slots(concurrency, usable_cores())
         self._environment = os.environ | worker_environment()
-        self._by_thread: dict[int, _Worker] = {}
+        self._idle: list[_Worker] = []
+        self._busy: set[_Worker] = set()
         self._guard = threading.Lock()
         self._is_closed = False
 
     def check(self, module: str) -> None:
         """The only machine is the driver's."""
 
-    def call(self, task: bytes, timeout: int) -> bytes:
-        thread = threading.get_ident()
+    def call(self, task: bytes, timeout: int, is_long: bool = False) -> bytes:
         with self._guard:
             if self._is_closed:
                 raise CancelledError
-            if thread not in self._by_thread:
-                self._by_thread[thread] = _Worker(self._environment)
-            worker = self._by_thread[thread]
+            if not self._idle:
+                self._idle.append(_Worker(self._environment))
+            self._busy.add(worker := self._idle.pop())
         try:
             worker.is_ready = worker.is_ready or bool(worker.connection.recv())
             worker.connection.send((task, timeout))
-            return worker.connection.recv_bytes()
+            result = worker.connection.recv_bytes()
         except (EOFError, OSError) as lost:
             with self._guard:
-                self._by_thread.pop(thread).kill()
+                self._busy.remove(worker)
+                worker.kill()
             if worker.is_ready:
                 raise WorkerLostError from lost
             raise SettingError(
                 f"A worker could not start. Check that {sys.executable} can import robomind_assets."
             ) from lost
+        with self._guard:
+            self._busy.remove(worker)
+            self._idle.append(worker)
+        return result
 
     def __exit__(self, *_: object) -> None:
         with self._guard:
             self._is_closed = True
-            for worker in self._by_thread.values():
+            for worker in (*self._idle, *self._busy):
                 worker.kill()

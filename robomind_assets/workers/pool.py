@@ -7,12 +7,12 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from tqdm import tqdm
 
 from robomind_assets.errors import CrashError, RobomindError, SettingError
-from robomind_assets.workers.attempts import attempt
+from robomind_assets.workers.attempts import Call, attempt
 from robomind_assets.workers.backend import Backend
 from robomind_assets.workers.process import pack
 from robomind_assets.workers.throttle import Throttle
@@ -39,7 +39,7 @@ class Workers(AbstractContextManager["Workers"]):
         self._timeout = timeout
         self.progress = progress
         self._keeper: threading.Thread | None = None
-        self._started: Future[_Slots] = Future()
+        self._started: Future[_Started] = Future()
         self._stopping = threading.Event()
 
     def warm_up(self, module: str) -> None:
@@ -65,7 +65,7 @@ class Workers(AbstractContextManager["Workers"]):
         """
         if not items:
             return
-        slots = self._slots(_module_of(function))
+        slots = self._ready(_module_of(function)).short
         futures = (slots.submit(function, item) for item in items)
         ahead = deque(islice(futures, slots.count * _AHEAD_PER_SLOT))
         units = {"unit": unit, "unit_scale": True} if sizes else {"unit": " files"}
@@ -79,29 +79,33 @@ class Workers(AbstractContextManager["Workers"]):
     def submit(
         self, function: Callable[[Item], Result], item: Item
     ) -> Future[Result | RobomindError]:
-        """One item of `map`, without waiting for it."""
-        return self._slots(_module_of(function)).submit(function, item)
+        """Like one item of `map`, for a long task, and without waiting for it."""
+        return self._ready(_module_of(function)).long.submit(function, item)
 
     def capacity(self, module: str) -> int:
-        """How many tasks keep every worker busy."""
-        return self._slots(module).count
+        """How many long tasks run at once."""
+        return self._ready(module).long.count
 
-    def _slots(self, module: str) -> "_Slots":
+    def _ready(self, module: str) -> "_Started":
         self.warm_up(module)
-        slots = _awaited(self._started)
-        _awaited(slots.ready)
-        return slots
+        started = _awaited(self._started)
+        _awaited(started.loaded)
+        return started
 
     def _keep(self, starting: AbstractContextManager[Backend], module: str) -> None:
         """Lasts as long as the backend, as Ray's processes die with the thread that began them."""
         try:
             # The threads are joined last: stopping the backend is what frees them.
             with ExitStack() as last, starting as backend:
-                threads = last.enter_context(ThreadPoolExecutor(backend.slots))
-                slots = _Slots(backend, threads, self._timeout, module)
-                self._started.set_result(slots)
+                timeout, call_long = self._timeout, partial(backend.call, is_long=True)
+                short = _Slots(backend.slots, backend.call, timeout, last)
+                long = _Slots(backend.long_slots, call_long, timeout, last)
+                self._started.set_result(
+                    _Started(short, long, short.load(backend, timeout, module))
+                )
                 self._stopping.wait()
-                slots.close()
+                short.close()
+                long.close()
         except Exception as error:
             if self._started.done():
                 raise
@@ -126,17 +130,23 @@ def _awaited(future: Future[Result]) -> Result:
     return future.result()
 
 
+class _Started(NamedTuple):
+    short: "_Slots"
+    long: "_Slots"
+    loaded: Future[None]
+
+
 class _Slots:
     """A thread for each task that the backend can run at once."""
 
-    def __init__(
-        self, backend: Backend, threads: ThreadPoolExecutor, timeout: int, module: str
-    ) -> None:
-        self.count = backend.slots
-        self._threads = threads
-        self._throttle = Throttle(backend.slots)
-        self._attempt = partial(attempt, backend, self._throttle, timeout)
-        self.ready = threads.submit(self._load, backend, timeout, module)
+    def __init__(self, count: int, call: Call, timeout: int, stack: ExitStack) -> None:
+        self.count = count
+        self._threads = stack.enter_context(ThreadPoolExecutor(count))
+        self._throttle = Throttle(count)
+        self._attempt = partial(attempt, call, self._throttle, timeout)
+
+    def load(self, backend: Backend, timeout: int, module: str) -> Future[None]:
+        return self._threads.submit(self._load, backend, timeout, module)
 
     def _load(self, backend: Backend, timeout: int, module: str) -> None:
         backend.check(module)

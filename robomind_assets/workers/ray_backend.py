@@ -13,7 +13,12 @@ from ray import exceptions
 
 from robomind_assets.errors import MachineError, RobomindError, SettingError
 from robomind_assets.workers import quiet_ray
-from robomind_assets.workers.backend import MemoryKillError, NodeLostError, WorkerLostError
+from robomind_assets.workers.backend import (
+    MemoryKillError,
+    NodeLostError,
+    WorkerLostError,
+    long_slots,
+)
 from robomind_assets.workers.cluster import Cluster
 from robomind_assets.workers.environment import usable_cores
 from robomind_assets.workers.process import run_task
@@ -33,7 +38,7 @@ def ray_backend(
             cpus = concurrency or usable_cores()
             with _as_one_line(SettingError, "Cannot start Ray", "Use the local executor."):
                 check_alive = stack.enter_context(quiet_ray.embedded(cpus))
-            backend = RayBackend(cpus * _SLOTS_PER_CPU, check_alive)
+            backend = RayBackend(cpus * _SLOTS_PER_CPU, long_slots(concurrency, cpus), check_alive)
         else:
             failure = f"Cannot join the Ray cluster at {address}"
             remedy = "Start it, or unset RAY_ADDRESS to run on this machine."
@@ -41,7 +46,8 @@ def ray_backend(
                 if address and not ray.is_initialized():
                     stack.enter_context(quiet_ray.joined(address))
                 cluster = Cluster(folders)
-            backend = RayBackend(concurrency or cluster.cpus, cluster.check_alive, cluster)
+            slots = concurrency or cluster.cpus
+            backend = RayBackend(slots, slots, cluster.check_alive, cluster)
         stack.callback(backend.close)
         yield backend
 
@@ -60,13 +66,19 @@ def _as_one_line(kind: type[RobomindError], failure: str, remedy: str) -> Iterat
 
 class RayBackend:
     def __init__(
-        self, slots: int, check_alive: Callable[[], None], cluster: Cluster | None = None
+        self,
+        slots: int,
+        long_slots: int,
+        check_alive: Callable[[], None],
+        cluster: Cluster | None = None,
     ) -> None:
-        self.slots = slots
+        self.slots, self.long_slots = slots, long_slots
         self._cluster = cluster
         self._check_alive = check_alive
         # Retries are ours, so that they are the same for both executors.
         self._task = ray.remote(max_retries=0)(run_task)
+        # Ray cannot join the rests of two cores, so it takes halves to run three tasks on them.
+        self._long_task = self._task if cluster else self._task.options(num_cpus=0.5)
         self._users = 0
         self._changed = threading.Condition()
         self._is_closed = False
@@ -76,10 +88,11 @@ class RayBackend:
             with self._using_ray():
                 self._cluster.check_nodes(module, self._wait_for)
 
-    def call(self, task: bytes, timeout: int) -> bytes:
+    def call(self, task: bytes, timeout: int, is_long: bool = False) -> bytes:
+        function = self._long_task if is_long else self._task
         with self._using_ray():
             try:
-                return self._wait_for(self._task.remote(task, timeout))
+                return self._wait_for(function.remote(task, timeout))
             except exceptions.WorkerCrashedError as error:
                 raise WorkerLostError from error
             except exceptions.OutOfMemoryError as error:

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from robomind_assets.analysis import load_episode
-from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.errors import ImageError, SettingError, WarehouseError
+from robomind_assets.sample.tree import AGILEX
 from robomind_assets_tests.support import (
     DEPTH,
     FRONT,

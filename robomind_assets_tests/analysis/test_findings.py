@@ -13,8 +13,8 @@ from hypothesis.extra.numpy import arrays
 
 from robomind_assets.analysis import EpisodeArrays, EpisodeBatch, diagnose
 from robomind_assets.analysis.diagnosis.report import render_report
-from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.sample.scene import Scene
+from robomind_assets.sample.tree import AGILEX
 
 NAMES = AGILEX.state_names
 LEFT, RIGHT = NAMES[:6], NAMES[7:13]

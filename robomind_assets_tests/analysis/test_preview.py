@@ -20,10 +20,10 @@ from robomind_assets.analysis.preview.lettering import line
 from robomind_assets.analysis.preview.picture import write_picture
 from robomind_assets.analysis.preview.tiles import tile
 from robomind_assets.analysis.preview.traces import draw_traces
-from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.errors import SettingError
 from robomind_assets.lake.edits import Span
 from robomind_assets.lake.episodes import Step
+from robomind_assets.sample.tree import AGILEX
 from robomind_assets_tests.support import (
     FRONT,
     TRAIN,

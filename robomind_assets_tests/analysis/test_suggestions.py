@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 
 from robomind_assets.analysis import scan_episodes
-from robomind_assets.contract.field_maps import AGILEX
+from robomind_assets.sample.tree import AGILEX
 from robomind_assets_tests.support import (
     ingest,
     key_of,

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import simplejpeg
 
-from robomind_assets.contract.field_maps import AGILEX
+from robomind_assets.sample.tree import AGILEX
 from robomind_assets_tests.support import put_value, read_dataset, recording, robomind
 
 SIZE = (64, 96)

@@ -25,8 +25,8 @@ def _run(stage, function, *arguments):
         return function(*arguments)
 
 
-def inspect_file(*arguments):
-    return _run("episode", tasks.inspect_file, *arguments)
+def sort_file(*arguments):
+    return _run("episode", tasks.sort_file, *arguments)
 
 
 def copy_frames(*arguments):

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from robomind_assets import drop_episodes, warehouse_status
-from robomind_assets.errors import PublicationError
+from robomind_assets.errors import PublicationError, SettingError
 from robomind_assets.ingest import unpacking
 from robomind_assets.source.layout import MAX_FILE_BYTES
 from robomind_assets_tests.ingest import crashing, failing
@@ -140,15 +140,54 @@ def test_a_wrong_checksum_leaves_no_episode_valid_until_a_sound_download(
     verify(warehouse, "--input", download)
 
     archive.write_bytes(rotten(files, tree))  # What has passed once needs it no longer.
-    assert len(ingest(download, warehouse).rejected) == 2
+    assert len(ingest(download, warehouse).rejected) == 1
+    with pytest.raises(SettingError, match="checksum"):
+        ingest(download, warehouse, replace=[key_of(files[0])])
     assert set(statuses(warehouse).values()) == {0}
 
 
-def test_a_loose_copy_vouches_for_an_episode_of_a_damaged_archive(tree, files, warehouse):
-    (tree / "a.tar.gz").write_bytes(rotten(files, tree))
-    files[0].unlink()
-    ingest(tree, warehouse)
-    assert statuses(warehouse) == dict.fromkeys(map(key_of, files), 0) | {key_of(files[0]): 2}
+def test_what_tar_unpacks_from_a_damaged_archive_vouches_for_nothing(
+    tree, files, download, warehouse
+):
+    recording(download / TRAIN / "loose")
+    (archive := download / "a.tar.gz").write_bytes(rotten(files, tree))
+    subprocess.run(["tar", "xf", archive, "-C", download], capture_output=True, check=False)
+    ingest(download, warehouse)
+    assert statuses(warehouse) == dict.fromkeys(map(key_of, files), 2) | {"loose": 0}
+
+    archive.write_bytes(packed(files, tree))
+    (left,) = ingest(download, warehouse).rejected
+    assert "as a damaged archive had it" in left["reason"]
+    assert statuses(warehouse) == dict.fromkeys([*map(key_of, files), "loose"], 0)
+
+
+@pytest.mark.parametrize("second", ["packed", "loose", "after a trial"])
+def test_a_second_download_elsewhere_replaces_what_was_wrong(
+    tree, files, download, warehouse, second
+):
+    recording(download / TRAIN / "loose")
+    (first := download / "a.tar.gz").write_bytes(
+        rotten(files, tree)[: 400_000 if "trial" in second else None]
+    )
+    ingest(download, warehouse)
+    if "trial" in second:
+        first.unlink()
+    if second == "loose":
+        shutil.copytree(tree, download / "again")
+    else:
+        write_parts(packed(files, tree), download / "again/a.tar.gz")
+    run = ingest(download, warehouse)
+    assert (run.episode_count, run.duplicates, statuses(warehouse)[key_of(files[0])]) == (6, [], 0)
+    verify(warehouse, "--input", download / "again")
+
+
+def test_links_and_archives_inside_an_archive_are_named(tree, files, download, warehouse):
+    (tree / "inner.tar").write_bytes(tar_of(files[:1], tree))
+    (link := tree / TRAIN / "z/data/trajectory.hdf5").parent.mkdir(parents=True)
+    link.hardlink_to(files[0])
+    subprocess.run(["tar", "cf", download / "a.tar", "--sort=name", "-C", tree, "."], check=True)
+    inner, linked = (file["reason"] for file in ingest(download, warehouse).rejected)
+    assert ("in an archive" in inner, "is a link" in linked) == (True, True)
 
 
 @pytest.mark.parametrize("first", ["loose", "packed", "both"])

@@ -7,8 +7,8 @@ import h5py
 import numpy as np
 import pytest
 
-from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.errors import PublicationError, SourceError
+from robomind_assets.sample.tree import AGILEX
 from robomind_assets.source.discovery import discover
 from robomind_assets.source.recording import open_recording
 from robomind_assets_tests.support import (
@@ -86,8 +86,6 @@ SPOILERS = {
     "unequal": (lambda p: put_dataset(p, JOINTS, np.zeros((3, 7))), "frame counts differ"),
     "narrow": (lambda p: put_dataset(p, JOINTS, np.zeros((3, 6))), "must be (frames, 7) numbers"),
     "no_frames": (with_frames(0), "no frames"),
-    "franka": (only("puppet/joint_position"), "another robot"),
-    "version_2": (only("camera_observations/color_images/top"), "RoboMIND 2.0"),
     "endless": (with_frames(10**12), "over the limit of 50,000"),
     "huge_images": (with_pixels(10**5, 10**5, 3), "over the limit"),
     "unwritten_images": (with_pixels(480, 640, 3), "never written"),

@@ -9,9 +9,9 @@ import sys
 import h5py
 import pytest
 
-from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.errors import MachineError
-from robomind_assets.ingest import intake, transfer
+from robomind_assets.ingest import sorting, transfer
+from robomind_assets.sample.tree import AGILEX
 from robomind_assets.source.discovery import discover
 from robomind_assets.source.recording import open_recording
 from robomind_assets_tests.ingest import failing
@@ -31,7 +31,7 @@ stages = pytest.mark.parametrize("stage", ["episode", "frame"])
 
 @pytest.fixture
 def pair(tree, monkeypatch):
-    monkeypatch.setattr(intake, "inspect_file", failing.inspect_file)
+    monkeypatch.setattr(sorting, "sort_file", failing.sort_file)
     monkeypatch.setattr(transfer, "copy_frames", failing.copy_frames)
     return [recording(tree / TRAIN / name) for name in "ab"]
 

@@ -5,19 +5,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.lake.images import ImageStore
 from robomind_assets.lake.stillness import STUCK, freeze_in, still_arms
+from robomind_assets.sample.tree import AGILEX
 from robomind_assets_tests.support import (
     DEPTH,
     TRAIN,
     episodes_by_key,
+    frames_of,
     images_of,
     ingest,
     label,
     publish,
     put_value,
     recording,
+    stock_update,
 )
 
 LEFT_PUPPET = "the left arm's puppet stands still while its master moves"
@@ -109,6 +111,14 @@ def test_the_ingest_marks_them_and_a_move_or_a_cleared_label_keeps_that(faulty, 
     assert reasons(warehouse) == faulty | {"camera": None}
     label(warehouse, "camera", "--clear")
     assert reasons(warehouse) == faulty
+
+
+def test_an_arm_that_is_corrected_is_judged_again(faulty, tree, warehouse):
+    ingest(tree, warehouse)
+    for row in frames_of(warehouse, "arm")[2:4]:
+        stock_update(warehouse, "frame", row["index"], state_joint_position_left=[0.5] * 7)
+    ingest(tree.rename(tree.with_name("moved")), warehouse)
+    assert reasons(warehouse) == faulty | {"arm": None}
 
 
 def test_stored_episodes_are_checked_once_from_their_tables(faulty, tree, warehouse, monkeypatch):

@@ -7,9 +7,9 @@ import pytest
 import simplejpeg
 from PIL import Image
 
-from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.errors import ImageError
 from robomind_assets.lake.pixels import decode_depth_into, decode_rgb_into
+from robomind_assets.sample.tree import AGILEX
 
 SIZE = (32, 48)
 

@@ -4,11 +4,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.contract.tables import ROW_ID
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.publish.statistics import Moments
 from robomind_assets.lake.version import open_version
+from robomind_assets.sample.tree import AGILEX
 from robomind_assets_tests.support import (
     FRONT,
     V1,

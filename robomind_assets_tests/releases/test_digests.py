@@ -2,10 +2,10 @@
 
 import pyarrow as pa
 
-from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets.contract.images import digest_images
 from robomind_assets.contract.vectors import digest_vectors
 from robomind_assets.lake.storage.parquet import digest_column
+from robomind_assets.sample.tree import AGILEX
 
 
 def test_the_digests_in_ledgers():

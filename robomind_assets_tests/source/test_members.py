@@ -160,3 +160,8 @@ def test_scratch_is_two_members_and_none_past_the_limit(tmp_path, monkeypatch):
 def test_parts_are_grouped_by_name(names, first, missing):
     (archive,) = group_parts(f"/nowhere/{name}" for name in names)
     assert (archive.path, len(archive.missing)) == (f"/nowhere/{first}", missing)
+
+
+def test_an_error_page_is_not_called_a_short_archive(tmp_path):
+    (tmp_path / "a.tar.gz.part-aa").write_text("<html>401</html>")
+    assert "is not gzip" in str(read(tmp_path)[1])

@@ -27,7 +27,7 @@ from robomind_assets.source.files import SourceFile
 from robomind_assets.source.kinds import kind_of
 from robomind_assets.workers.pool import Workers
 
-_ARCHIVE = "it is an archive of a kind that is not read; unpack it and remove it"
+_ARCHIVE = "it is an archive that is not read; finish its download, or unpack and remove it"
 _PENDING = "it is pending, or its episode was deleted or changed: this version does not have it"
 _NEVER = "it is in a bin or not named like a recording, so it is never ingested"
 

@@ -1,6 +1,6 @@
 """The checks of one episode or file, in a worker."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,7 @@ class ImageOrder:
     is_decoded: Array
     """For each frame."""
     array_shapes: Mapping[str, Shape]
+    lacks: Collection[str]
 
 
 def check_images(order: ImageOrder) -> tuple[str | None, list[str]]:
@@ -35,7 +36,7 @@ def check_images(order: ImageOrder) -> tuple[str | None, list[str]]:
         is_bad = np.zeros(numbers.max() + 1, bool)
         try:
             for at, image in enumerate(digest.passing(order.images.of_camera(camera))):
-                if order.is_decoded[at]:
+                if order.is_decoded[at] and camera.column not in order.lacks:
                     is_bad[numbers[at]] = not _decodes(image, camera, order)
         except ImageError as error:
             damage.append(f"{error}; repair it with `ingest --replace`")

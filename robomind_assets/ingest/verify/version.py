@@ -136,7 +136,8 @@ def _check_episodes(
         quality = np.maximum(rows["quality_status"].to_numpy(), episodes[index].quality_status)
         is_decoded = (quality != Quality.INVALID) & decode
         shapes = episodes[index].metadata.get("array_shapes", {})
-        orders.append(ImageOrder(EpisodeImages.of(robot, images, rows), is_decoded, shapes))
+        lacks = episodes[index].metadata.get("lacks") or ()
+        orders.append(ImageOrder(EpisodeImages.of(robot, images, rows), is_decoded, shapes, lacks))
 
     by_content = defaultdict(list)
     for index, found in zip(

@@ -12,7 +12,7 @@ from robomind_assets.contract.paths import UNASSIGNED
 from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import ACT_EPISODE_FILTER, ACTION, STD_FLOOR, Quality
 from robomind_assets.contract.vectors import Array, side_by_side, to_matrix
-from robomind_assets.errors import PublicationError
+from robomind_assets.errors import NothingToTrainOnError, PublicationError
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.publish.actions import backfill_action
 from robomind_assets.lake.table import Table
@@ -76,7 +76,7 @@ def compute_statistics(robot: Robot, episodes: Table, frames: Table) -> dict[str
         act.add(actions.compress(for_act, axis=1))
         state.add(states.compress(for_act, axis=1))
     if not act.count:
-        raise PublicationError(
+        raise NothingToTrainOnError(
             "There is no successful train episode with valid frames to compute statistics from. "
             f"{_way_to_a_train_episode(valid)}; what was ingested is kept."
         )
@@ -111,7 +111,11 @@ def _way_to_a_train_episode(valid: list[dict[str, Any]]) -> str:
     }
     kinds = {(row["split"], row["success"]) for row in valid}
     found = (f"{way}, then run `robomind publish`" for kind, way in ways.items() if kind in kinds)
-    return next(found, "Ingest one from a success_episodes/train folder")
+    return next(
+        found,
+        "Ingest one from a success_episodes/train folder, or see to the rejected files and "
+        "flagged episodes in `robomind status`",
+    )
 
 
 def refresh_statistics(

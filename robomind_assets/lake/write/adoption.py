@@ -72,7 +72,7 @@ def adopt_episodes(group: TableGroup, ledger: Ledger) -> Entry:
         labelled[index] = Edits().with_frames(now.frame_labels)
         shown[index] = {
             name: (appended if name in edits.EDITABLE else now).value(name)
-            for name in edits.episode_values(found[index], Edits(), {})
+            for name in edits.episode_values(group.robot, found[index], Edits(), {})
         }
     return Entry(
         list(records.values()),
@@ -215,6 +215,8 @@ def _found(episode: Episode, shapes: Shapes) -> Found:
         shapes={**shapes, **arrays},
         array_shapes=arrays,
         flags=metadata.get("hdf5"),
+        lacks=tuple(metadata.get("lacks") or ()),
+        color_orders=metadata.get("color_orders") or {},
     )
 
 

@@ -9,6 +9,9 @@ _ESSENTIAL_OPTIONS = ("row-tracking.enabled", "data-evolution.enabled", "deletio
 
 
 def check_tables(group: TableGroup) -> None:
+    group.robots.check(group.robot)
+    if _is_superseded(group):
+        return
     for role in ROLES:
         if group.exists(role) and (differences := _differences(group, role)):
             raise WarehouseError(
@@ -19,12 +22,24 @@ def check_tables(group: TableGroup) -> None:
 
 def create_tables(group: TableGroup) -> None:
     check_tables(group)
+    if _is_superseded(group):
+        for role in reversed(ROLES):  # The map lies in the first, and so goes last.
+            group.store.delete(group.raw[role].folder)
+            group.raw[role] = paimon.PaimonTable(group.store, group.raw[role].name)
+    if group.robots.stored(group.robot.name) is None:
+        group.robots.keep(group.robot)
     for role in ROLES:
         if not group.exists(role):
             group.raw[role].create(group.schemas[role], TABLE_OPTIONS)
     # pypaimon's importer adds this column only when it backfills.
     if ACTION not in group.latest("frame").schema.names:
         group.raw["frame"].add_column(group.schemas["frame"].field(ACTION))
+
+
+def _is_superseded(group: TableGroup) -> bool:
+    """A map can be corrected for as long as it has given no episode."""
+    stored = group.robots.stored(group.robot.name)
+    return stored not in (None, group.robot) and not group.has_episodes()
 
 
 def _differences(group: TableGroup, role: Role) -> list[str]:

@@ -26,7 +26,7 @@ from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.stillness import STUCK
 from robomind_assets.lake.storage.damage import decoding
 from robomind_assets.lake.write import format_1
-from robomind_assets.lake.write.records import ArchiveRecord, Entry, EpisodeRecord, RowRun, SetAside
+from robomind_assets.lake.write.records import Entry, EpisodeRecord, RowRun, SetAside
 
 FORMAT = 3
 ENTRY_PROPERTY = "robomind.ledger"
@@ -34,6 +34,8 @@ ENTRY_PROPERTY = "robomind.ledger"
 WRITER_PROPERTY = "robomind.writer"
 
 _NO_EDITS = Edits()
+# Formats 1 and 2 rejected other robots' files with these words. They get another look.
+_ONE_ROBOT_ONLY = "recordings can be ingested"
 _CHECKPOINT = re.compile(r"checkpoint-\d{8}\.json")
 _CHECKPOINT_FILES = 64
 _FRAME = b'{"format": %d, "xxh3": "%s", "body": %s}'
@@ -51,11 +53,12 @@ class Intent(NamedTuple):
 
 class Ledger:
     def __init__(self, group: TableGroup) -> None:
-        self._group = group
+        self.group = group
         self.folder = f"{group.state_folder}/ledger"
         self.episodes: dict[int, EpisodeRecord] = {}
         self.set_aside: dict[str, SetAside] = {}
-        self.archives: dict[str, ArchiveRecord] = {}
+        self.archives: dict[str, Stamp] = {}
+        self.unproven: dict[int, bool] = {}
         self.found: dict[int, Found] = {}
         self.broken: dict[int, list[Span]] = {}
         self.edits: dict[int, Edits] = {}
@@ -123,9 +126,9 @@ class Ledger:
             state |= {name: list(state[name].values()) for name in ("episodes", "set_aside")}
             body = _encoded(state | {"origin": self._origin, "length": self.length})
             name = f"checkpoint-{self.length:08d}.json"
-            self._group.store.put(f"{self.folder}/{name}", _framed(body))
+            self.group.store.put(f"{self.folder}/{name}", _framed(body))
             for older in set(self._checkpoints) - {name}:
-                self._group.store.delete(f"{self.folder}/{older}")
+                self.group.store.delete(f"{self.folder}/{older}")
             self._checkpoints, self._checkpoint_at = [name], self.length
 
     def _load_checkpoint(self) -> int:
@@ -138,7 +141,7 @@ class Ledger:
 
     def check_complete(self) -> None:
         """Its last files could be lost without leaving a gap, but the tables know of them."""
-        for raw in (self._group.raw["episode"], self._group.raw["frame"]):
+        for raw in (self.group.raw["episode"], self.group.raw["frame"]):
             for snapshot in map(raw.snapshot, range(raw.snapshot_id(), 0, -1)):
                 properties = (snapshot and snapshot.properties) or {}
                 origin, _, number = properties.get(ENTRY_PROPERTY, ":0").partition(":")
@@ -149,11 +152,11 @@ class Ledger:
 
     def _has_happened(self, body: dict[str, Any]) -> bool:
         role, base, witness = body["intent"]
-        snapshots = self._group.raw[role].snapshots_after(base)
+        snapshots = self.group.raw[role].snapshots_after(base)
         if any(s and (s.properties or {}).get(ENTRY_PROPERTY) == self.position for s in snapshots):
             return True
         # A snapshot that has expired may have been ours.
-        return None in snapshots and self._group.latest(role).has_file(witness)
+        return None in snapshots and self.group.latest(role).has_file(witness)
 
     def _path(self, number: int) -> str:
         return f"{self.folder}/{number:08d}.json"
@@ -162,15 +165,15 @@ class Ledger:
         if not self._origin:
             body["origin"] = uuid.uuid4().hex[:16]
         text = _encoded(body)
-        if not self._group.store.put_new(self._path(self.length + 1), _framed(text)):
+        if not self.group.store.put_new(self._path(self.length + 1), _framed(text)):
             raise WarehouseError(
-                f"Another writer has changed {self._group.warehouse} without waiting for this one. "
+                f"Another writer has changed {self.group.warehouse} without waiting for this one. "
                 "Check that the file system honours `flock`, and run again."
             )
         self._fold(json.loads(text))
 
     def _read(self, path: str) -> dict[str, Any]:
-        store = self._group.store
+        store = self.group.store
         remedy = "Restore it from a copy, or delete its folder to have that rebuilt from the tables"
         with decoding(store, path, remedy):
             data = store.get(path)
@@ -202,9 +205,12 @@ class Ledger:
         for path in body.get("cleared_paths", ()):
             self.set_aside.pop(path, None)
         for item in body.get("set_aside", ()):
-            self.set_aside[item["path"]] = SetAside(**item | {"stamp": Stamp(*item["stamp"])})
-        for path, (stamp, proven_below) in body.get("archives", {}).items():
-            self.archives[path] = ArchiveRecord(Stamp(*stamp), proven_below)
+            typed: dict[str, Any] = {"stamp": Stamp(*item["stamp"])}
+            if item["reason"].endswith(_ONE_ROBOT_ONLY):
+                typed["is_final"] = False
+            self.set_aside[item["path"]] = SetAside(**item | typed)
+        self.archives |= {path: Stamp(*stamp) for path, stamp in body.get("archives", {}).items()}
+        self.unproven |= by_index("unproven")
         self.episodes |= {item["index"]: _record(item) for item in body.get("episodes", ())}
         self.found |= {index: _found(item) for index, item in by_index("found")}
         self.broken |= {index: _spans(items) for index, items in by_index("broken")}
@@ -247,6 +253,7 @@ def _found(item: dict[str, Any]) -> Found:
         item["still_arms"] = [STUCK] if item.pop("is_stuck") else []
     for name in ("still_arms", "frozen_cameras"):
         typed[name] = tuple(item[name]) if item.get(name) is not None else None
+    typed["lacks"] = tuple(item.get("lacks", ()))
     return Found(**item | typed)
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from robomind_assets.contract.tables import ROW_ID, Role
-from robomind_assets.contract.vectors import Array, finite_frames, to_vectors
+from robomind_assets.contract.vectors import Array, sound_frames, to_vectors
 from robomind_assets.errors import ImageError
 from robomind_assets.lake import edits, soundness
 from robomind_assets.lake.edits import Span
@@ -19,6 +19,7 @@ from robomind_assets.lake.storage.manifests import DataFile
 from robomind_assets.lake.storage.uploads import is_ours
 from robomind_assets.lake.table import Table
 from robomind_assets.lake.write.ledger import Ledger
+from robomind_assets.lake.write.rechecking import judge_stillness
 from robomind_assets.lake.write.records import Entry, EpisodeRecord
 
 EVERYTHING = -1
@@ -72,8 +73,14 @@ def notice_frame_edits(group: TableGroup, ledger: Ledger) -> Entry:
     updates = [file for file in (*news, *new_blobs) if table.is_update(file)]
     robot = group.robot
     judged = holding(updates, [*robot.vector_columns, *(c.column for c in robot.cameras)])
-    broken = rejudge(group, ledger, judged)
-    return Entry(edits=edited, shown_flags=shown, broken=broken, examined=_examined("frame", table))
+    broken, found = rejudge(group, ledger, judged), judge_stillness(group, ledger, judged)
+    return Entry(
+        edits=edited,
+        shown_flags=shown,
+        broken=broken,
+        found=found,
+        examined=_examined("frame", table),
+    )
 
 
 def rejudge(
@@ -94,9 +101,9 @@ def rejudge(
         is_suspect |= _has_updated_image(table, images, row_ids)
         is_whole = np.ones(len(rows), bool)
         is_whole[is_suspect] = soundness.have_whole_images(
-            robot, images, ledger.found[index].shapes, row_ids[is_suspect].tolist()
+            robot, images, ledger.found[index], row_ids[is_suspect].tolist()
         )
-        is_finite = finite_frames(to_vectors(rows, robot.vector_columns))
+        is_finite = sound_frames(robot, to_vectors(rows, robot.vector_columns))
         if (now := soundness.broken_frames(is_finite, is_whole)) != before:
             news[index] = now
     return news

@@ -1,6 +1,6 @@
-"""Looking for still arms and frozen cameras in episodes that were stored without that."""
+"""Looking for still arms and frozen cameras in what is stored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,28 +9,36 @@ from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import ROW_ID
 from robomind_assets.contract.vectors import to_vectors
 from robomind_assets.errors import DamageError, ImageError
+from robomind_assets.lake.edits import Found
 from robomind_assets.lake.episodes import episode_row_ids
 from robomind_assets.lake.frames import frames_by_episode
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.images import ImageStore
 from robomind_assets.lake.stillness import freeze_in, still_arms
 from robomind_assets.lake.write.ledger import Ledger
-from robomind_assets.lake.write.records import Entry
+from robomind_assets.lake.write.records import Entry, EpisodeRecord
 
 
 def recheck(group: TableGroup, ledger: Ledger) -> Entry:
-    """Whatever damage hides is left for the writer after its repair."""
+    """For episodes that were stored without a look. What damage hides waits for its repair."""
     unchecked = [
         record
         for record in ledger.held()
         if record.state == "stored" and ledger.found[record.index].frozen_cameras is None
     ]
-    if not unchecked:
-        return Entry()
+    return Entry(found=judge_stillness(group, ledger, unchecked))
+
+
+def judge_stillness(
+    group: TableGroup, ledger: Ledger, records: Sequence[EpisodeRecord]
+) -> dict[int, Found]:
+    """By the values that are stored now, for the episodes where that is news."""
+    if not records:
+        return {}
     robot, frames, found = group.robot, group.latest("frame"), {}
     with suppress(DamageError):
         live, images = episode_row_ids(group.latest("episode")), frames.images()
-        counts = {record.index: record.frame_count for record in unchecked if record.index in live}
+        counts = {record.index: record.frame_count for record in records if record.index in live}
         columns = [*robot.vector_columns, ROW_ID]
         for index, rows in frames_by_episode(frames, counts, columns, with_deleted=True):
             found[index] = replace(
@@ -38,7 +46,7 @@ def recheck(group: TableGroup, ledger: Ledger) -> Entry:
                 still_arms=still_arms(robot, to_vectors(rows, robot.vector_columns)),
                 frozen_cameras=tuple(_frozen_cameras(robot, images, rows[ROW_ID].to_pylist())),
             )
-    return Entry(found=found)
+    return {index: one for index, one in found.items() if one != ledger.found[index]}
 
 
 def _frozen_cameras(robot: Robot, images: ImageStore, row_ids: list[int]) -> Iterator[str]:

@@ -85,14 +85,6 @@ class SetAside:
     """A copy that packing or unpacking made, which is not worth a word."""
 
 
-class ArchiveRecord(NamedTuple):
-    """An archive that has been read as far as it went."""
-
-    stamp: Stamp
-    proven_below: int
-    """The next episode index, when it last passed its checksum."""
-
-
 @dataclass(frozen=True)
 class Entry:
     """News, which replaces what the ledger had for the same episode index, lineage or path."""
@@ -100,7 +92,10 @@ class Entry:
     episodes: Sequence[EpisodeRecord] = ()
     set_aside: Sequence[SetAside] = ()
     cleared_paths: Sequence[str] = ()
-    archives: Mapping[str, ArchiveRecord] = field(default_factory=dict)
+    archives: Mapping[str, Stamp] = field(default_factory=dict)
+    """By path, those that have been read as far as they went."""
+    unproven: Mapping[int, bool] = field(default_factory=dict)
+    """Whether an episode's bytes came out of an archive, and no checksum has vouched for them."""
     found: Mapping[int, Found] = field(default_factory=dict)
     broken: Mapping[int, Sequence[Span]] = field(default_factory=dict)
     """Frames with NaN, Inf or a broken image."""

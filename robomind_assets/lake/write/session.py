@@ -19,9 +19,14 @@ from robomind_assets.lake.write.writer import Writer
 
 
 @contextmanager
-def open_writer(group: TableGroup, owner: str, warn: Callable[[str], None]) -> Iterator[Writer]:
-    """A writer whose ledger knows every episode and edit, with nothing left half done."""
-    with Writer.locked(group, owner, warn) as writer:
+def open_writer(
+    group: TableGroup, owner: str, warn: Callable[[str], None], has_lock: bool = False
+) -> Iterator[Writer]:
+    """A writer whose ledger knows every episode and edit, with nothing left half done.
+
+    A caller that writes to several groups holds their `writer_lock` itself.
+    """
+    with Writer.locked(group, owner, warn, has_lock) as writer:
         try:
             writer.apply(catch_up(writer))
         except DamageError as error:

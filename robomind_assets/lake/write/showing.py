@@ -40,13 +40,16 @@ def _show(writer: Writer) -> Iterator[Change]:
         wanted = edits.frame_flags(edited, ledger.broken.get(index, ()))
         if record.state == "stored" and wanted != ledger.shown_flags.get(index, []):
             flags[index] = wanted
-        if (row := edits.episode_values(ledger.found[index], edited, usual)) != ledger.shown[index]:
+        if (
+            row := edits.episode_values(writer.group.robot, ledger.found[index], edited, usual)
+        ) != ledger.shown[index]:
             values[index] = row
     if flags:
         yield _flagging(writer, flags)
     if values:
         changed = {
-            index: {name: v for name, v in row.items() if v != ledger.shown[index].get(name)}
+            index: dict.fromkeys(ledger.shown[index].keys() - row.keys())
+            | {name: v for name, v in row.items() if v != ledger.shown[index].get(name)}
             for index, row in values.items()
         }
         yield setting(writer.group.latest("episode"), changed, Entry(shown=values))

@@ -22,7 +22,9 @@ def transplanted(theirs: Ledger, moved: Iterable[tuple[EpisodeRecord, Episode, A
         old, index = theirs.episodes[episode.episode_index], record.index
         records.append(record)
         found[index] = with_steps_of(episode, theirs.found[old.index])
-        unedited = edits.episode_values(found[index], Edits(), theirs.usual_shapes)
+        unedited = edits.episode_values(
+            theirs.group.robot, found[index], Edits(), theirs.usual_shapes
+        )
         shown[index] = {name: episode.value(name) for name in unedited}
         flags[index] = [Span(*run) for run in edits.runs(statuses) if run[2]]
         broken[index] = [
@@ -31,7 +33,10 @@ def transplanted(theirs: Ledger, moved: Iterable[tuple[EpisodeRecord, Episode, A
             if (statuses[span.start : span.stop] == Quality.INVALID).all()
         ]
         own = theirs.edits_of(old)
-        if edits.episode_values(found[index], own, theirs.usual_shapes) != shown[index]:
+        if (
+            edits.episode_values(theirs.group.robot, found[index], own, theirs.usual_shapes)
+            != shown[index]
+        ):
             values = ((name, shown[index][name]) for name in edits.EDITABLE)
             own = Edits({name: value for name, value in values if value != unedited[name]})
         unbroken = [Span(span.start, span.stop, Quality.VALID) for span in broken[index]]

@@ -54,6 +54,15 @@ def explaining_write_failures(warehouse: str) -> Iterator[None]:
         ) from error
 
 
+@contextmanager
+def writer_lock(group: TableGroup, owner: str, warn: Callable[[str], None]) -> Iterator[None]:
+    """All groups of a database have the same."""
+    with ExitStack() as stack:
+        with explaining_write_failures(group.warehouse):
+            stack.enter_context(group.store.locked(group.lock_file, owner, warn))
+        yield
+
+
 class Writer:
     """Exists only under the writer lock: see `locked`."""
 
@@ -67,13 +76,14 @@ class Writer:
     @classmethod
     @contextmanager
     def locked(
-        cls, group: TableGroup, owner: str, warn: Callable[[str], None]
+        cls, group: TableGroup, owner: str, warn: Callable[[str], None], has_lock: bool = False
     ) -> Iterator["Writer"]:
         """Wait for the lock, create missing tables and clear up after a dead run."""
         with ExitStack() as stack:
             with explaining_write_failures(group.warehouse):
                 check_tables(group)
-                stack.enter_context(group.store.locked(group.lock_file, owner, warn))
+                if not has_lock:
+                    stack.enter_context(writer_lock(group, owner, warn))
                 reclaiming.reclaim(group)
                 format_1.clear_up_dead_run(group)
                 create_tables(group)
