@@ -49,7 +49,7 @@ def admit(writer: Writer, workers: Workers, sorter: Sorter, delivery: Delivery) 
     statuses = survey(delivery.files, ledger, sorter.register)
     named_files, named = _named(statuses, delivery.replace, ledger, group)
     opened = [s for s in statuses if s.status == "new" or s.file in named_files]
-    read = _inspect(writer, workers, sorter, [s for s in opened if s.file.is_loose])
+    read = _inspect(writer, workers, sorter, opened)
     if delivery.replace:
         arrays = {f: one.vectors_digest for f, one in Batch(statuses, read).inspections.items()}
         yield from repair.repair_frame_table(writer, workers, arrays)
@@ -59,6 +59,9 @@ def admit(writer: Writer, workers: Workers, sorter: Sorter, delivery: Delivery) 
     yield from unpacking.changes(workers, statuses, named_files)
     if ledger.position != position:
         statuses = survey(delivery.files, ledger, sorter.register)
+        # Such as the copies of an episode that a member has just replaced.
+        unread = [s for s in statuses if s.status == "new" and s.file not in read]
+        read |= _inspect(writer, workers, sorter, unread)
     # What is packed and still new has been tried, and the ledger says why it failed.
     statuses = [s for s in statuses if s.status != "new" or s.file.is_loose]
     batch = Batch(statuses, read, named)
@@ -72,7 +75,7 @@ def _inspect(
     writer: Writer, workers: Workers, sorter: Sorter, statuses: list[FileStatus]
 ) -> dict[SourceFile, Inspection | RobomindError]:
     """Leaves out other robots' files. An episode's own is this robot's, whatever it has become."""
-    if statuses:
+    if statuses := [status for status in statuses if status.file.is_loose]:
         workers.warm_up(inspect_file.__module__)
         writer.warm_up()
     robot, own = writer.group.robot, [status.file for status in statuses if status.own]

@@ -81,7 +81,7 @@ SPOILERS = {
     "text": (lambda p: p.write_text("version https://git-lfs"), "not a whole HDF5 file"),
     "dangling": (lambda p: (p.unlink(), p.symlink_to("nowhere")), "broken link"),
     "pipe": (lambda p: (p.unlink(), os.mkfifo(p)), "is empty"),
-    "missing": (editing(lambda f: None), f"lacks {JOINTS}, so its layout is not one that we know"),
+    "missing": (editing(lambda f: None), f"lacks {JOINTS} for agilex"),
     "group": (editing(lambda f: f.create_group(JOINTS)), "not an array"),
     "unequal": (lambda p: put_dataset(p, JOINTS, np.zeros((3, 7))), "frame counts differ"),
     "narrow": (lambda p: put_dataset(p, JOINTS, np.zeros((3, 6))), "must be (frames, 7) numbers"),

@@ -228,7 +228,7 @@ def test_whatever_may_hold_a_recording_stops_the_go_ahead(tree, files, warehouse
     ingest(tree, warehouse)
     other = recording(tmp_path / "other")
     (extra := tree / "extra").mkdir()
-    for name in ("episode_0.hdf5", "no extension", ".trajectory.hdf5.Xa3b"):
+    for name in ("spare.hdf5", "no extension", ".trajectory.hdf5.Xa3b"):
         shutil.copy(other, extra / name)
     with tarfile.open(extra / "tarred", "w") as archive:
         archive.add(other, "a")
@@ -237,7 +237,8 @@ def test_whatever_may_hold_a_recording_stops_the_go_ahead(tree, files, warehouse
     packed = gzip.compress((extra / "tarred").read_bytes())
     (extra / "t.tar.gz.part-aa").write_bytes(packed[:100])
     (extra / "t.tar.gz.part-ab").write_bytes(packed[100:])
-    expected = {f"extra/{path.name}" for path in extra.iterdir()}
+    expected = {f"extra/{path.name}" for path in extra.iterdir() if "part" not in path.name}
+    expected.add("extra/t.tar.gz/a")
     binned = copy_recording(other, tree / ".Trash-1000/files" / TRAIN / "binned")
     shutil.copy(files[0], extra / "held.h5")
     (extra / "notes.txt").write_text("nothing")
@@ -247,7 +248,7 @@ def test_whatever_may_hold_a_recording_stops_the_go_ahead(tree, files, warehouse
     assert {item["source_key"] for item in not_held} == expected | {str(binned.relative_to(tree))}
 
 
-@pytest.mark.parametrize("name", ["task.tar.gz.part-aa", "episode_0.hdf5"])
+@pytest.mark.parametrize("name", ["task.zip", "demo.hdf5"])
 def test_an_input_with_nothing_to_take_says_so_and_uses_up_no_tag(published, tree, name):
     tree.mkdir()
     assert not ingest(tree, published).published

@@ -73,6 +73,7 @@ def test_it_opens_appends_repairs_and_republishes(tree, state):
         "ledger",
         "names",
         "overview",
+        "robot.json",
         "runs",
     }
     for key in ("labelled", "edited", "broken"):
