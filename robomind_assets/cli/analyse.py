@@ -4,15 +4,19 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from robomind_assets.cli import options
 from robomind_assets.errors import SettingError, counted, printable
 from robomind_assets.source.sheets import write_sheet
+
+if TYPE_CHECKING:
+    from robomind_assets.analysis.diagnosis.result import Diagnosis
 
 _TABLE_ROWS = 1000
 
@@ -116,15 +120,30 @@ def diagnose(
         raise SettingError("Only a warehouse can be labelled. Leave out --suggestions.")
     diagnosis = analysis.diagnose(batch)
     write_report(diagnosis, Path(report), worst)
-    if suggestions:
-        from robomind_assets.curation.label_sheet import write_suggestions
-
-        write_suggestions(suggestions, diagnosis.suggestions())
     summary = diagnosis.summary(worst) | {"report": report}
+    if suggestions:
+        summary["suggestions"] = _suggest(diagnosis, database, suggestions)
     if as_json:
         options.print_json(summary)
     else:
         _print_summary(summary, worst)
+
+
+def _suggest(diagnosis: "Diagnosis", database: str, path: str) -> dict[str, Any]:
+    """`label` acts on the tables as they are now, so a version's episodes are judged there."""
+    from robomind_assets import analysis
+    from robomind_assets.curation.label_sheet import write_suggestions
+
+    batch = diagnosis.batch
+    if batch.tag is None:
+        rows = diagnosis.suggestions()
+    else:
+        keys = {episode.key for episode in batch.episodes}
+        now = analysis.scan_episodes(batch.source, database=database, unpublished=True)
+        now = replace(now, episodes=[episode for episode in now.episodes if episode.key in keys])
+        rows = analysis.diagnose(now).suggestions() if now.episodes else []
+    earlier = write_suggestions(path, rows)
+    return {"path": path, "rows": len(rows), "earlier": earlier and str(earlier)}
 
 
 def _print_summary(summary: dict[str, Any], worst: int) -> None:
@@ -152,17 +171,32 @@ def _print_summary(summary: dict[str, Any], worst: int) -> None:
     )
     _print_section(
         ("episode", "task", "score", "why"),
-        [(w["episode_key"], w["task"], f"{w['score']:.1f}", w["reason"]) for w in summary["worst"]],
+        [(w["episode_key"], w["task"], f"{w['score']:.1f}", _why(w)) for w in summary["worst"]],
     )
     _print_section(
         (f"handled ({len(summary['handled']):,})", "label", "found"),
-        [(h["episode_key"], h["handled"], h["reason"]) for h in summary["handled"][:worst]],
+        [(h["episode_key"], h["handled"], _why(h)) for h in summary["handled"][:worst]],
     )
+    if (more := len(summary["handled"]) - worst) > 0:
+        click.echo(f"{more:,} more handled: see the report, or raise --worst.")
     if idle := summary["idle"]:
         frames = sum(stop - start for start, stop in (trim["frames"] for trim in idle))
         episodes = counted(len({trim["episode_key"] for trim in idle}), "episode")
         click.echo(f"\n{frames:,} idle frames can be trimmed from the ends of {episodes}.")
     click.echo(f"\nReport: {printable(summary['report'])}")
+    if sheet := summary.get("suggestions"):
+        rows = counted(sheet["rows"], "row")
+        click.echo(f"Suggestions: {printable(sheet['path'])} ({rows}, for what has no label now)")
+        if sheet["earlier"]:
+            click.echo(
+                f"That file had other content, which is kept as {printable(sheet['earlier'])}"
+            )
+
+
+def _why(record: dict[str, Any]) -> str:
+    """Every flaw that is still open, or else those that are handled."""
+    flaws = [flaw for flaw in record["flaws"] if not flaw["handled"]] or record["flaws"]
+    return "; ".join(flaw["reason"] for flaw in flaws)
 
 
 def _print_section(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

@@ -1,5 +1,6 @@
 """`robomind preview`."""
 
+import os
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -39,6 +40,11 @@ def preview(
     """Draw or play an episode's cameras, labels, steps and joints, or lay out a whole task."""
     from robomind_assets.curation.wording import parse_frames
 
+    if Path(os.path.expanduser(warehouse), "meta/info.json").is_file():  # noqa: PTH111
+        raise SettingError(
+            f"{warehouse} is a LeRobot dataset, and only a warehouse can be previewed. "
+            "`robomind diagnose` plots its unusual episodes."
+        )
     zoom = parse_frames("--frames", frames)
     if episode_key is not None and task is None and camera is None:
         from robomind_assets.analysis.episode import load_episode

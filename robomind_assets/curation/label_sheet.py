@@ -4,6 +4,7 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import count
 from pathlib import Path
 
 from robomind_assets.analysis.diagnosis.suggestions import Suggestion
@@ -15,6 +16,7 @@ from robomind_assets.curation.wording import (
     unbracketed,
 )
 from robomind_assets.errors import SettingError, name_some
+from robomind_assets.files import drafting
 from robomind_assets.lake.write.labels import Label
 from robomind_assets.source.sheets import read_sheet, write_sheet
 
@@ -34,8 +36,13 @@ _DIGIT = re.compile(r"\d")
 _STAYS_TEXT = re.compile(r"\w[\w.-]*_[\w.-]*")
 
 
-def write_suggestions(path: str | os.PathLike[str], suggestions: Iterable[Suggestion]) -> None:
-    """As a sheet that `read_labels` still takes after a spreadsheet has opened and saved it."""
+def write_suggestions(
+    path: str | os.PathLike[str], suggestions: Iterable[Suggestion]
+) -> Path | None:
+    """As a sheet that `read_labels` still takes after a spreadsheet has opened and saved it.
+
+    A file with other content may be someone's work. Returns where a copy of that is kept.
+    """
 
     def row(suggestion: Suggestion) -> tuple[str, ...]:
         key, frames = suggestion.episode.key, suggestion.frames
@@ -51,7 +58,19 @@ def write_suggestions(path: str | os.PathLike[str], suggestions: Iterable[Sugges
     write_sheet(sheet, ("episode_key", "status", "reason", "frames"), map(row, suggestions))
     text = sheet.getvalue()
     # Excel takes a file for UTF-8 only if it starts with the byte order mark.
-    Path(path).write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+    content, target = text.encode("utf-8" if text.isascii() else "utf-8-sig"), Path(path)
+    earlier = target.read_bytes() if target.is_file() else b""
+    copy = _keep_beside(target, earlier) if earlier and earlier != content else None
+    target.write_bytes(content)
+    return copy
+
+
+def _keep_beside(path: Path, content: bytes) -> Path:
+    names = (path.with_name(f"{path.stem}.{number}{path.suffix}") for number in count(1))
+    copy = next(n for n in names if not n.exists() or (n.is_file() and n.read_bytes() == content))
+    with drafting(copy) as draft:
+        draft.write_bytes(content)
+    return copy
 
 
 def read_labels(path: str | os.PathLike[str], warn: Callable[[str], None]) -> list[Label]:

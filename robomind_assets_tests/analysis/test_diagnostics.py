@@ -20,7 +20,7 @@ RAMP = np.arange(100.0)
 def episode(path, state=None, timestamps=None, frames=None):
     """One joint, and a gripper that slams open and shut while that moves."""
     actions = np.column_stack([path, 50 * (path // 7 % 2)])
-    observations = {} if state is None else {"state": np.column_stack([state, 0 * state])}
+    observations = {} if state is None else {"state": np.column_stack([state, actions[:, 1]])}
     numbers = np.arange(len(path)) if frames is None else frames
     return EpisodeArrays(0, "key", actions, observations, numbers, timestamps, "task", True)
 
@@ -34,7 +34,7 @@ def test_a_steady_ramp_has_no_fault():
     assert metrics(RAMP[:50], RAMP[:50], timestamps=np.float32(RAMP[:50] / 30).astype(float)) == {
         "frames": 50,
         "active_frames": 50,
-        **dict.fromkeys(("nonfinite_frames", "frozen_frames", "dropouts"), 0),
+        **dict.fromkeys(("nonfinite_frames", "frozen_frames", "jumps", "dropouts"), 0),
         **dict.fromkeys(("idle_start", "idle_end", "repeated_frames", "tracking_error"), 0),
         **dict.fromkeys(("jerk_spikes", "velocity_jumps", "largest_jump"), 0),
     }

@@ -64,7 +64,7 @@ def without(episode, frames):
     return replace(with_arrays(episode, action, state), frame_indices=numbers, timestamps=clock)
 
 
-@pytest.mark.parametrize("frames", [12, 120, 640])
+@pytest.mark.parametrize("frames", [12, 16, 30, 120, 640])
 def test_clean_motion_has_no_finding(frames):
     diagnosis = diagnosed([made(number, frames) for number in range(12)])
     assert (shared(diagnosis), diagnosis.suggestions()) == ([], [])
@@ -132,8 +132,93 @@ def test_nan_gaps_and_freezes_come_first_at_their_frames_after_a_deletion(episod
         ("e3", "dropouts", [(99, 101)], ()),
         ("e1", "frozen_frames", [(0, 150)], RIGHT),
         ("e2", "frozen_frames", [(40, 90)], LEFT),
-        ("e0", "largest_jump", [(69, 71)], ("left_3",)),
+        ("e0", "jumps", [(69, 71)], ("left_3",)),
     ]
+
+
+@pytest.mark.parametrize(
+    ("side", "joint", "by"),
+    [("state", 8, 3), ("state", 1, -0.3), ("actions", 6, 36), ("actions", 13, -3), ("state", 6, 1)],
+)
+def test_a_spike_on_either_side_or_in_a_gripper(episodes, side, joint, by):
+    getattr(episodes[0], side)[20, joint] += by
+    diagnosis = diagnosed(episodes)
+    assert outliers(diagnosis) == [("e0", "jumps", [(19, 22)], (NAMES[joint],))]
+    assert (len(diagnosis.findings[0].flaws), shared(diagnosis)) == (1, [])
+
+
+def test_a_gripper_may_snap_and_be_blocked_but_not_go_wild(episodes):
+    for episode in episodes[:2]:
+        episode.actions[:, 6], episode.state[:, 6] = 4, 0.08
+        episode.actions[50:100, 6], episode.state[53:103, 6] = 0.8, 0.016
+    episodes[2].state[:, 6] = episodes[2].state[:, 6].clip(0.06)
+    episodes[3].actions[:, 6], episodes[3].state[:, 6] = episodes[3].actions[:, 6].clip(0, 2), 0.04
+    episodes[4].actions[20:30, 6] = 40
+    assert outliers(diagnosed(episodes)) == [("e4", "jumps", [(19, 21), (29, 31)], NAMES[6:7])]
+
+
+@pytest.mark.parametrize("by", [0.6, 0.06])
+def test_every_jump_is_named(episodes, by):
+    episodes[0].actions[30, 11] += 1.5 * by
+    episodes[0].actions[90, 1] += by
+    ((_, _, frames, joints),) = outliers(diagnosed(episodes))
+    assert (frames, joints) == ([(29, 32), (89, 92)], ("right_5", "left_2"))
+
+
+@pytest.mark.parametrize(("stop", "also_outliers"), [(51, 6), (None, 0)])
+def test_a_jump_in_every_episode_of_a_task(episodes, stop, also_outliers):
+    for episode in episodes[::2]:
+        episode.actions[50:stop, 2] += 0.3
+        episode.state[50:stop, 2] += 0.3
+    diagnosis = diagnosed(episodes)
+    assert shared(diagnosis) == [("jumps", "a", ("left_3",))]
+    assert [flaw[1:] for flaw in outliers(diagnosis)] == [
+        ("jumps", [(49, 52)], ("left_3",))
+    ] * also_outliers
+
+
+@pytest.mark.parametrize("side", ["actions", "state"])
+@pytest.mark.parametrize("noise", [0, 1e-4])
+@pytest.mark.parametrize(
+    ("length", "start", "stop"), [(150, 40, 75), (150, 80, 150), (640, 100, 300)]
+)
+def test_a_partial_freeze(side, noise, length, start, stop):
+    episodes = [made(number, length) for number in range(8)]
+    values = getattr(episodes[0], side)
+    trembling = np.random.default_rng(0).normal(0, noise, (stop - start, 7))
+    values[start:stop, :7] = values[start - 1, :7] + trembling
+    ((key, metric, (frames,), joints),) = outliers(diagnosed(episodes))
+    assert (key, metric, joints) == ("e0", "frozen_frames", LEFT)
+    assert frames == pytest.approx((start, stop), abs=1 if noise else 0)
+
+
+@pytest.mark.parametrize(("stop", "frames"), [(150, (0, 150)), (90, (0, 90))])
+def test_a_stuck_gripper(episodes, stop, frames):
+    episodes[0].state[:stop, 6] = episodes[0].state[0, 6]
+    assert outliers(diagnosed(episodes)) == [("e0", "frozen_frames", [frames], NAMES[6:7])]
+
+
+def test_a_lag_or_a_held_target_is_no_freeze(episodes):
+    assert outliers(diagnosed([made(number, lag=25) for number in range(6)])) == []
+    episodes[0].actions[20:60, :6] = episodes[0].actions[60, :6]
+    assert diagnosed(episodes).values("frozen_frames").max() == 0
+
+
+def test_a_dead_joint_with_noise_is_no_offset(episodes):
+    for episode in episodes[::2]:
+        episode.state[:, 4] = np.random.default_rng(episode.episode_index).normal(0.4, 1e-3, 150)
+    diagnosis = diagnosed(episodes)
+    assert (shared(diagnosis), outliers(diagnosis)) == ([("dead_joint", "a", ("left_5",))], [])
+
+
+def test_a_dead_joint_is_plotted_flat(episodes):
+    for episode in episodes:
+        episode.actions[:, 5] = episode.state[:, 5] = np.linspace(0, 0.001, 150)
+    svg = re.search(r'base64,([^"]+)', render_report(diagnosed(episodes), 0))[1]
+    assert {"-0.1", "0.1"} <= {
+        text.replace("\N{MINUS SIGN}", "-")
+        for text in ElementTree.fromstring(base64.b64decode(svg)).itertext()
+    }
 
 
 def test_a_wild_value_makes_no_motion_look_idle(episodes):

@@ -291,3 +291,10 @@ def test_a_character_comes_from_any_font_that_has_it(monkeypatch, caplog):
         assert not caplog.records
         line("夹取失败", 200)
     assert len(caplog.records) == 1
+
+
+def test_a_lerobot_folder_is_no_warehouse(tmp_path):
+    (tmp_path / "meta").mkdir()
+    (tmp_path / "meta/info.json").write_text("{}")
+    said = robomind("preview", "--warehouse", tmp_path, "0", fails=True).stderr
+    assert "only a warehouse can be previewed" in said

@@ -9,10 +9,12 @@ import numpy as np
 from robomind_assets.analysis import scan_episodes
 from robomind_assets.contract.field_maps import AGILEX
 from robomind_assets_tests.support import (
+    INGEST,
     ingest,
     key_of,
     label,
     put_value,
+    read_dataset,
     robomind,
     small_tree,
     stock_delete,
@@ -33,7 +35,9 @@ def wait_and_grasp(path, before, after):
         for name in AGILEX.datasets.values():
             values, dtype = file[name][()], file[name].dtype
             length = len(values)
-            values = values[np.arange(-before, length + 40 + after).clip(0, length - 1)]
+            at = np.arange(-before, length + 40 + after)
+            # The cameras go on, or the ingest would flag them as frozen.
+            values = values[at.clip(0, length - 1) if values.ndim == 2 else at % length]
             if values.ndim == 2:
                 values += rng.normal(0, 1e-4, values.shape)
             if name.endswith("joint_position_left"):
@@ -98,3 +102,28 @@ def test_what_is_labelled_is_handled(tree, warehouse):
     assert "invalid: glitch" in (warehouse.parent / "report.html").read_text()
     label(warehouse, "--csv", sheet)
     assert diagnosed(warehouse)[2] == []
+
+
+def test_suggestions_undo_no_unpublished_verdict_and_lose_no_file(tree, warehouse, tmp_path):
+    files = small_tree(tree, episodes=6, frames=40)
+    bad, fine, dropped, mended, fresh = map(key_of, files[:5])
+    for path in files[:5]:
+        put_value(path, "puppet/joint_position_left", (20, 2), 3.0)
+    ingest(tree, warehouse)
+    label(warehouse, bad, "--status", "invalid", "--reason", "jumps")
+    label(warehouse, fine, "--status", "valid", "--reason", "fine")
+    robomind("drop", "--warehouse", warehouse, dropped, "--yes")
+    sound = read_dataset(files[3], "puppet/joint_position_left")[[19, 21], 2].mean()
+    put_value(files[3], "puppet/joint_position_left", (20, 2), sound)
+    ingest(tree, warehouse, INGEST, replace=[mended])
+    sheet, copy = tmp_path / "mine.csv", tmp_path / "mine.1.csv"
+    sheet.write_text("pruned by hand")
+    command = ("diagnose", warehouse, "--report", tmp_path / "r.html", "--suggestions", sheet)
+
+    said = robomind(*command).stdout
+
+    assert [row["episode_key"] for row in csv.DictReader(sheet.read_text().splitlines())] == [fresh]
+    assert copy.read_text() == "pruned by hand"
+    assert all(text in said for text in ("5 outliers", f"{sheet} (1 row", f"kept as {copy}"))
+    assert "1 more handled" in robomind(*command, "--unpublished", "--worst", "1").stdout
+    assert sorted(tmp_path.glob("mine*")) == [copy, sheet]

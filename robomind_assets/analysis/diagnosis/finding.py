@@ -1,6 +1,5 @@
 """What is wrong with one episode, and where."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 from robomind_assets.analysis.batch import EpisodeArrays
 from robomind_assets.analysis.diagnosis.labels import episode_label, frames_label, labelled_frames
 from robomind_assets.analysis.diagnosis.layout import Layout
-from robomind_assets.analysis.diagnosis.metrics import METRICS, measure
+from robomind_assets.analysis.diagnosis.metrics import METRICS, Known, measure
 from robomind_assets.analysis.diagnosis.track import Place, Range, Reading
 from robomind_assets.errors import name_some
 
@@ -36,8 +35,14 @@ class Flaw:
     def frames(self) -> list[Range]:
         return self.place.frames
 
+    def explains(self, other: "Flaw") -> bool:
+        """One jump also makes for roughness and a tracking error, in the same place."""
+        if self.handled != other.handled or not set() < set(other.joints) <= set(self.joints):
+            return False
+        return all(any(a <= c and d <= b for a, b in self.frames) for c, d in other.frames)
+
     def __str__(self) -> str:
-        frames = name_some([f"{start}:{stop}" for start, stop in self.frames], 4)
+        frames = name_some([f"{start}:{stop}" for start, stop in self.frames], 20)
         joints = name_some([*self.joints], 7)
         return self.what + (frames and f" at frames {frames}") + (joints and f" in {joints}")
 
@@ -46,7 +51,7 @@ class Flaw:
 class Finding:
     episode: EpisodeArrays
     layout: Layout
-    dead: Collection[int]
+    known: Known
     metrics: dict[str, float]
     oddities: list[Oddity]
     """The outlying ones, or else the worst, without the frames that are labelled."""
@@ -74,13 +79,13 @@ class Finding:
         """The worst first, and the handled ones last."""
         episode, flaws = self.episode, []
         if self.score >= OUTLIER_SCORE or not self.is_handled:
-            readings = measure(episode, self.layout, self.dead, labelled_frames(episode))
+            readings = measure(episode, self.layout, self.known, labelled_frames(episode))
             flaws = [self._flaw(oddity, readings, self.label) for oddity in self.oddities]
-        readings = measure(episode, self.layout, self.dead) if self.covered else {}
+        readings = measure(episode, self.layout, self.known) if self.covered else {}
         for oddity in self.covered:
             flaw = self._flaw(oddity, readings, None)
             flaws.append(replace(flaw, handled=frames_label(episode, flaw.frames)))
-        return flaws
+        return [f for at, f in enumerate(flaws) if not any(g.explains(f) for g in flaws[:at])]
 
     @property
     def handled(self) -> str | None:

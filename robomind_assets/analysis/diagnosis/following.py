@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from robomind_assets.analysis.diagnosis.group import Group, SharedFinding
+from robomind_assets.analysis.diagnosis.group import AGREEING, Group, SharedFinding
 from robomind_assets.analysis.diagnosis.track import STILL, Track, as_ranges
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import name_some
@@ -15,7 +15,7 @@ _SEARCHED_SECONDS = 1.5
 _POINTS = 48
 _LATE_SECONDS, _LATE_FRAMES, _EARLY_FRAMES = 0.2, 3, -2
 _OFFSET_SHARE = 0.03
-_AGREEING = 0.8
+_STEADY_STDS = 4
 
 
 class _Fit(NamedTuple):
@@ -50,7 +50,7 @@ def lags_and_offsets(group: Group, fps: float) -> Iterator[SharedFinding]:
 
 
 def _most(votes: Sequence[bool] | Array) -> bool:
-    return bool(np.mean(votes) >= _AGREEING)
+    return bool(np.mean(votes) >= AGREEING)
 
 
 def _fit(track: Track, rows: Array, fps: float) -> _Fit | None:
@@ -73,5 +73,5 @@ def _fit(track: Track, rows: Array, fps: float) -> _Fit | None:
         return None  # No shift fits better than another.
     offsets = differences[:, :, best].mean(axis=1)
     least = np.maximum(_OFFSET_SHARE * track.span[rows], 10 * STILL)
-    is_offset = np.abs(offsets) > np.maximum(least, 2 * np.sqrt(variances[:, best]))
+    is_offset = np.abs(offsets) > np.maximum(least, _STEADY_STDS * np.sqrt(variances[:, best]))
     return _Fit(best - most, offsets * is_offset)

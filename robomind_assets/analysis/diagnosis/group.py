@@ -7,13 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from robomind_assets.analysis.batch import EpisodeArrays
+from robomind_assets.analysis.diagnosis.freezes import stuck
 from robomind_assets.analysis.diagnosis.labels import episode_label
 from robomind_assets.analysis.diagnosis.layout import Layout, spread_over
-from robomind_assets.analysis.diagnosis.track import STILL, Track
+from robomind_assets.analysis.diagnosis.track import NO_ROWS, STILL, Track
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import name_some
 
 FEWEST_EPISODES = 2
+AGREEING = 0.8
+"""The share of a group's sample that has to show a fault."""
 
 
 @dataclass(frozen=True)
@@ -63,14 +66,20 @@ class Group:
 
     def _dead_in(self, tracks: Iterable[tuple[EpisodeArrays, Track]]) -> Array:
         rows = len(self.layout.names)
-        is_still, moves = np.ones(rows, bool), np.zeros(rows, bool)
+        is_still, is_quiet = np.ones((2, rows), bool)
+        was_stuck, moves = np.zeros((2, rows), bool)
         for _, track in tracks:
+            is_stuck = stuck(track)
             is_still &= track.reach <= STILL
+            is_quiet &= is_stuck | (track.rests & ~track.moves)
+            if not is_quiet.any():
+                return NO_ROWS
+            was_stuck |= is_stuck
             moves |= track.moves
-        should_move = moves[self.layout.partners]
+        is_dead = is_quiet & was_stuck
         for arm in self.layout.arms:
-            should_move[arm] |= moves[arm].any()
-        return np.flatnonzero(is_still & should_move)
+            is_dead[arm] |= is_still[arm] & moves[arm].any()
+        return np.flatnonzero(is_dead)
 
     def finding(
         self, kind: str, rows: Array, reason: str, value: float | None, example: EpisodeArrays

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,6 +32,28 @@ class Layout:
     """The action's joints that the state follows."""
     usual_span: Array
     """For each row, how far the widest of its kind goes in a typical episode."""
+
+    @cached_property
+    def is_paired(self) -> Array:
+        return self.partners != np.arange(len(self.partners))
+
+    @cached_property
+    def limbs(self) -> list[Array]:
+        """What freezes as one, and has a partner to tell by: the arms and the state's grippers.
+
+        One joint may be at its limit for a while, and a gripper's action is mostly held.
+        """
+        grippers = np.flatnonzero(self.is_gripper)
+        limbs = (*self.arms, *grippers[grippers >= self.action_width, None])
+        return [rows for limb in limbs if len(rows := limb[self.is_paired[limb]])]
+
+    @cached_property
+    def limb_mates(self) -> Array:
+        """(rows, rows), with 1 where two are of one limb."""
+        mates = np.zeros((len(self.names),) * 2, np.float32)
+        for limb in self.limbs:
+            mates[np.ix_(limb, limb)] = 1
+        return mates
 
     def named(self, rows: Array) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.names[row] for row in rows))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robomind_assets.analysis.batch import EpisodeArrays
-from robomind_assets.analysis.diagnosis import motion, stillness
+from robomind_assets.analysis.diagnosis import freezes, jumps, motion, stillness
 from robomind_assets.analysis.diagnosis.layout import Layout
 from robomind_assets.analysis.diagnosis.track import (
     NO_ROWS,
@@ -36,12 +36,21 @@ class Metric(NamedTuple):
     """What to call that. `side` is the action, the state or both."""
 
 
+class Known(NamedTuple):
+    """What is found of an episode's whole task, and so is not held against the episode."""
+
+    dead: Collection[int] = ()
+    stepping: Collection[int] = ()
+    lag: int = 0
+
+
 METRICS = {
     "nonfinite_frames": Metric(
-        "frames with NaN or Inf", "numbers", 1, urgency=2, fault="NaN or Inf in the {side}"
+        "frames with NaN or Inf", "numbers", 1, urgency=3, fault="NaN or Inf in the {side}"
     ),
-    "dropouts": Metric("clock gaps", "clock", 0.5, urgency=2, fault="gap in the clock"),
-    "frozen_frames": Metric("frozen frames", "freezing", 1, urgency=1, fault="frozen {side}"),
+    "dropouts": Metric("clock gaps", "clock", 0.5, urgency=3, fault="gap in the clock"),
+    "frozen_frames": Metric("frozen frames", "freezing", 1, urgency=2, fault="frozen {side}"),
+    "jumps": Metric("jumps", "jumps", 1, urgency=1, fault="jump in the {side}"),
     "repeated_frames": Metric("repeated frames", "freezing", 1),
     "frames": Metric("length", "length", np.inf, 0),  # Judged without its idle ends, below.
     "active_frames": Metric("length without idle ends", "length", 5, 0),
@@ -57,9 +66,9 @@ METRICS = {
 
 
 def measure(
-    episode: EpisodeArrays, layout: Layout, dead: Collection[int] = (), skipped: Array | None = None
+    episode: EpisodeArrays, layout: Layout, known: Known, skipped: Array | None = None
 ) -> dict[str, Reading]:
-    """The metrics that it has, apart from the `skipped` frames and from rows known to be `dead`."""
+    """The metrics that it has, apart from the `skipped` frames."""
     whole = Track.of(episode, layout)
     is_open = np.ones(len(whole), bool) if skipped is None else ~skipped
     opened, sound = whole.only(is_open), whole.only(whole.is_finite)
@@ -79,7 +88,9 @@ def measure(
         found["idle_start"] = _idle(sound.frames[:start][is_open[:start]])
         found["idle_end"] = _idle(sound.frames[stop:][is_open[stop:]])
     if len(judged := active.only(is_open[start:stop])) >= 4:
-        found["frozen_frames"] = stillness.frozen(sound.only(is_open), dead)
+        unlabelled = sound.only(is_open)
+        found["frozen_frames"] = freezes.frozen(unlabelled, known.dead, known.lag)
+        found["jumps"] = jumps.jumps(unlabelled, known.stepping)
         found["repeated_frames"] = stillness.repeated(judged)
         found |= motion.smoothness(judged) | motion.tracking(judged)
     return found

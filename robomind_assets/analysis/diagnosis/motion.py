@@ -25,16 +25,19 @@ class _Difference:
         culprits = np.abs(self._values[:, at]).argmax(axis=0)[np.argsort(-self.norms[is_chosen])]
         return Place(as_ranges(self._track.frames[middles]), self._track.layout.kinds[0][culprits])
 
-    def peak(self) -> Place:
-        """A step in position makes two peaks in a row, of about one height."""
+    def peaks(self) -> Place:
+        """The highest, and every spike. A step in position makes two in a row, of one height."""
         is_near = np.abs(np.arange(len(self.norms)) - self.norms.argmax()) <= 1
-        return self.place(is_near & (self.norms >= self.norms.max() / 2))
+        return self.place(is_near & (self.norms >= self.norms.max() / 2) | self._is_high())
+
+    def _is_high(self) -> Array:
+        at, span = len(self.norms) * 3 // 4, self._track.span[self._track.layout.kinds[0][0]]
+        limit = max(_SPIKE_FACTOR * np.partition(self.norms, at)[at], _SPIKE_FLOOR * span)
+        return self.norms > limit
 
     def spikes(self) -> Reading:
         """Runs of values far above the episode's usual ones."""
-        at, span = len(self.norms) * 3 // 4, self._track.span[self._track.layout.kinds[0][0]]
-        limit = max(_SPIKE_FACTOR * np.partition(self.norms, at)[at], _SPIKE_FLOOR * span)
-        is_high = self.norms > limit
+        is_high = self._is_high()
         count = int(is_high[0]) + np.count_nonzero(is_high[1:] > is_high[:-1])
         return Reading(float(count), lambda: self.place(is_high))
 
@@ -51,11 +54,11 @@ def smoothness(track: Track) -> dict[str, Reading]:
     found = {
         "jerk_spikes": jerk.spikes(),
         "velocity_jumps": acceleration.spikes(),
-        "largest_jump": Reading(acceleration.norms.max(), acceleration.peak),
+        "largest_jump": Reading(acceleration.norms.max(), acceleration.peaks),
     }
     if jerk.norms.any():
         cost = len(speed.norms) ** 3 / speed.norms.max() ** 2 * (jerk.norms @ jerk.norms)
-        found["ldlj"] = Reading(-math.log(cost), lambda: Place(track.extent, jerk.peak().rows))
+        found["ldlj"] = Reading(-math.log(cost), lambda: Place(track.extent, jerk.peaks().rows))
     return found
 
 

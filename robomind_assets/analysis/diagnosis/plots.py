@@ -22,6 +22,7 @@ from robomind_assets.errors import printable
 
 _BLUE, _ORANGE, _RED, _GREY = "#1f6ac4", "#e67e22", "#c0392b", "#5b6470"
 _WIDTH = 3.7
+_LEAST_HEIGHT = 0.2
 
 
 class Picture(NamedTuple):
@@ -38,7 +39,6 @@ class Plotter:
         self._axes = axes = self._figure.add_axes((0.165, 0.25, 0.8, 0.68))
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=8)
-        axes.ticklabel_format(useOffset=False, scilimits=(-3, 6))
 
     def joint(
         self, episode: EpisodeArrays, rows: Sequence[int], frames: Sequence[Range]
@@ -50,6 +50,10 @@ class Plotter:
         row = rows[0] if len(rows) else joints[travel.argmax()]
         for at in sorted({row, layout.partners[row]}):
             self._line(track.frames, values[at], _BLUE if at < layout.action_width else _ORANGE)
+        # Stretched to fill the plot, a joint's noise or creep would look like motion.
+        (low, high), least = self._axes.get_ylim(), _LEAST_HEIGHT * layout.usual_span[row]
+        if high - low < least:
+            self._axes.set_ylim((low + high - least) / 2, (low + high + least) / 2)
         return Picture(self._over_frames(episode, frames, "source units"), layout.names[row])
 
     def clock(self, episode: EpisodeArrays, frames: Sequence[Range]) -> Picture:
@@ -92,6 +96,7 @@ class Plotter:
         for name, axis, label in (("x", axes.xaxis, across), ("y", axes.yaxis, up)):
             ticks = 5 if name == "x" else 3
             axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5], integer=name == counted))
+            axis.set_major_formatter("{x:g}")  # There is no room for a multiplier.
             axis.set_label_text(label, fontsize=8)
         axes.xaxis.set_label_coords(0.5, -0.22)
         axes.yaxis.set_label_coords(-0.16, 0.5)

@@ -1,7 +1,7 @@
 """Measuring every episode, and ranking each against others of its task."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from robomind_assets.analysis.batch import EpisodeArrays
 from robomind_assets.analysis.diagnosis.finding import OUTLIER_SCORE, Finding, Oddity
 from robomind_assets.analysis.diagnosis.labels import labelled_frames
 from robomind_assets.analysis.diagnosis.layout import Layout
-from robomind_assets.analysis.diagnosis.metrics import METRICS, measure
+from robomind_assets.analysis.diagnosis.metrics import METRICS, Known, measure
 from robomind_assets.contract.vectors import Array
 
 _FEWEST_PEERS = 4
@@ -18,12 +18,10 @@ _RELATIVE_TOLERANCE = 0.1
 
 
 def rank(
-    episodes: Sequence[EpisodeArrays], layout: Layout, dead: Mapping[str | None, Collection[int]]
+    episodes: Sequence[EpisodeArrays], layout: Layout, known: Mapping[str | None, Known]
 ) -> list[Finding]:
-    """`dead` has the rows of each task that are a finding of their own."""
-
     def values(episode: EpisodeArrays, skipped: Array | None = None) -> dict[str, float]:
-        readings = measure(episode, layout, dead[episode.task], skipped)
+        readings = measure(episode, layout, known[episode.task], skipped)
         return {name: float(reading.value) for name, reading in readings.items()}
 
     measured = [values(episode) for episode in episodes]
@@ -48,7 +46,7 @@ def rank(
             for o in oddities
             if o.score >= OUTLIER_SCORE and METRICS[o.metric].topic not in topics
         ]
-        findings.append(Finding(episode, layout, dead[episode.task], metrics, left, covered))
+        findings.append(Finding(episode, layout, known[episode.task], metrics, left, covered))
     return sorted(findings, key=lambda f: (f.is_handled, _gravity(f.oddities[0])))
 
 

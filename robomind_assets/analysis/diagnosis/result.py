@@ -1,7 +1,6 @@
 """A dataset's diagnosis."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,8 @@ from robomind_assets.analysis.diagnosis.group import SharedFinding
 from robomind_assets.analysis.diagnosis.layout import Layout, read_layout
 from robomind_assets.analysis.diagnosis.metrics import METRICS
 from robomind_assets.analysis.diagnosis.ranking import rank
-from robomind_assets.analysis.diagnosis.shared import DEAD, find_shared
-from robomind_assets.analysis.diagnosis.suggestions import Suggestion, suggest
+from robomind_assets.analysis.diagnosis.shared import find_shared, known_of
+from robomind_assets.analysis.diagnosis.suggestions import Suggestion, suggest, trims
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import SettingError
 
@@ -36,11 +35,7 @@ class Diagnosis:
         return np.array([f.metrics[metric] for f in self.findings if metric in f.metrics])
 
     def suggestions(self) -> list[Suggestion]:
-        """Outliers to review and idle ends to trim, where no label says so yet."""
-        return self._suggestions
-
-    @cached_property
-    def _suggestions(self) -> list[Suggestion]:
+        """Outliers to review and idle ends to trim, where no label in the batch says so yet."""
         return [suggestion for finding in self.findings for suggestion in suggest(finding)]
 
     def summary(self, worst: int = 10) -> dict[str, Any]:
@@ -71,8 +66,8 @@ class Diagnosis:
             "handled": [_record(f) for f in self.findings if f.is_handled],
             "idle": [
                 {"episode_key": s.episode.key, "frames": s.frames, "reason": s.reason}
-                for s in self.suggestions()
-                if s.frames
+                for finding in self.findings
+                for s in trims(finding)
             ],
         }
 
@@ -95,10 +90,7 @@ def diagnose(batch: EpisodeBatch) -> Diagnosis:
         raise SettingError(f"{batch.source} has no episode with frames. Run `robomind ingest`.")
     layout = read_layout(batch)
     shared = find_shared(batch, layout)
-    dead = {
-        task: [row for f in shared if f.kind == DEAD and f.task in (None, task) for row in f.rows]
-        for task in {episode.task for episode in batch.episodes}
-    }
+    known = {task: known_of(task, shared) for task in {e.task for e in batch.episodes}}
     states = [e.observations["state"] for e in batch.episodes if "state" in e.observations]
-    findings = rank(batch.episodes, layout, dead)
+    findings = rank(batch.episodes, layout, known)
     return Diagnosis(batch, layout, shared, findings, measure_coverage(states))

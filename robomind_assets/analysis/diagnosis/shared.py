@@ -7,12 +7,14 @@ import numpy as np
 
 from robomind_assets.analysis.batch import EpisodeBatch
 from robomind_assets.analysis.diagnosis.following import lags_and_offsets
-from robomind_assets.analysis.diagnosis.group import FEWEST_EPISODES, Group, SharedFinding
+from robomind_assets.analysis.diagnosis.group import AGREEING, FEWEST_EPISODES, Group, SharedFinding
+from robomind_assets.analysis.diagnosis.jumps import jumps
 from robomind_assets.analysis.diagnosis.layout import Layout
+from robomind_assets.analysis.diagnosis.metrics import Known
 from robomind_assets.contract.tables import STD_FLOOR
 from robomind_assets.errors import name_some
 
-DEAD = "dead_joint"
+_DEAD, _JUMPS = "dead_joint", "jumps"
 _HELD_OUT = ("eval", "test")
 _FAR_STDS = 10
 
@@ -40,10 +42,24 @@ def find_shared(batch: EpisodeBatch, layout: Layout) -> list[SharedFinding]:
     return sorted(findings, key=lambda finding: bool(finding.handled))
 
 
+def known_of(task: str | None, findings: list[SharedFinding]) -> Known:
+    own = [finding for finding in findings if finding.task in (None, task)]
+    dead, stepping = (
+        [r for f in own if f.kind == kind for r in f.rows] for kind in (_DEAD, _JUMPS)
+    )
+    lags = (abs(int(f.value or 0)) for f in own if f.kind == "lag")
+    return Known(dead, stepping, max(lags, default=0))
+
+
 def _examine(group: Group, fps: float) -> dict[object, SharedFinding]:
     if len(group.members) < FEWEST_EPISODES:
         return {}
-    findings = (*_dead(group), *lags_and_offsets(group, fps), *_far_from_train(group))
+    findings = (
+        *_dead(group),
+        *_jumping(group),
+        *lags_and_offsets(group, fps),
+        *_far_from_train(group),
+    )
     return {(finding.kind, finding.rows): finding for finding in findings}
 
 
@@ -54,7 +70,24 @@ def _dead(group: Group) -> Iterator[SharedFinding]:
     for sides, rows in by_sides.items():
         reason = f"no movement in the {sides} of {name_some([*layout.named(np.array(rows))], 7)}"
         example = group.episodes[0]
-        yield group.finding(DEAD, np.array(rows), f"{reason}, in any episode", None, example)
+        yield group.finding(_DEAD, np.array(rows), f"{reason}, in any episode", None, example)
+
+
+def _jumping(group: Group) -> Iterator[SharedFinding]:
+    layout, examples = group.layout, defaultdict(list)
+    for episode, track in group.sample:
+        if (reading := jumps(track)).value:
+            place = reading.locate()
+            for row in set(place.rows.tolist()):
+                examples[row].append((episode, place.frames[0]))
+    enough = max(FEWEST_EPISODES, AGREEING * len(group.sample))
+    if len(rows := np.array(sorted(r for r, found in examples.items() if len(found) >= enough))):
+        example, (start, stop) = examples[rows[0]][0]
+        reason = (
+            f"the {layout.side(rows)} of {name_some([*layout.named(rows)], 7)} jumps in "
+            f"most or all episodes, as at frames {start}:{stop} of {example.key}"
+        )
+        yield group.finding(_JUMPS, rows, reason, None, example)
 
 
 def _far_from_train(group: Group) -> Iterator[SharedFinding]:

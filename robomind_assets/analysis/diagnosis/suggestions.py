@@ -30,14 +30,14 @@ def suggest(finding: Finding) -> Iterator[Suggestion]:
         flaws = [str(f) for f in finding.flaws if not f.handled and f.metric not in _IDLE]
         if flaws:
             yield Suggestion(finding.episode, "review", "; ".join(flaws))
-    is_idle = any(finding.metrics.get(name, 0) >= 2 * MARGIN for name in _IDLE)
-    if is_idle and not finding.episode.quality_status:
-        yield from _trims(finding)
+    yield from trims(finding)
 
 
-def _trims(finding: Finding) -> Iterator[Suggestion]:
+def trims(finding: Finding) -> Iterator[Suggestion]:
     """They go around other labels, which they would replace."""
     episode = finding.episode
+    if episode.quality_status or all(finding.metrics.get(name, 0) < 2 * MARGIN for name in _IDLE):
+        return
     whole = Track.of(episode, finding.layout)
     frames, is_open = whole.frames, ~labelled_frames(episode)
     start, stop = active_part(whole.only(whole.is_finite))

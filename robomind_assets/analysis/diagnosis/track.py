@@ -13,6 +13,7 @@ from robomind_assets.contract.vectors import Array
 
 STILL = 2e-3
 """A range that sensor noise can fill, in source units."""
+_NOISE_STEPS = 8
 NO_ROWS = np.zeros(0, int)
 
 Range = tuple[int, int]
@@ -69,6 +70,23 @@ class Track:
         return np.ptp(self.values, axis=1)
 
     @cached_property
+    def travel(self) -> Array:
+        """The reach without a spike or two."""
+        spared, ordered = min(2, (len(self) - 1) // 8), np.sort(self.values)
+        return ordered[:, -1 - spared] - ordered[:, spared]
+
+    @cached_property
+    def step_sizes(self) -> Array:
+        steps = self.values[:, 1:] - self.values[:, :-1]
+        return np.abs(steps, out=steps)
+
+    @cached_property
+    def rests(self) -> Array:
+        """The rows that get nowhere: noise fills its range in a few steps."""
+        mean_step = self.step_sizes.sum(axis=1) / len(self)
+        return self.reach <= np.maximum(STILL, _NOISE_STEPS * mean_step)
+
+    @cached_property
     def span(self) -> Array:
         """For each row, the longest reach of its kind."""
         span = np.empty(len(self.values))
@@ -79,7 +97,7 @@ class Track:
     @cached_property
     def moves(self) -> Array:
         """The rows that are in use, and do not just tremble."""
-        return self.reach >= np.maximum(0.1 * self.span, 10 * STILL)
+        return self.travel >= np.maximum(0.1 * self.span, 10 * STILL)
 
     @property
     def extent(self) -> list[Range]:
