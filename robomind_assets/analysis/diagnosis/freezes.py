@@ -7,7 +7,6 @@ import numpy as np
 from robomind_assets.analysis.diagnosis.jumps import WILD_STROKES
 from robomind_assets.analysis.diagnosis.track import STILL, Place, Reading, Track, as_ranges
 from robomind_assets.contract.vectors import Array
-from robomind_assets.lake.edits import runs
 
 _FRAMES = 10
 _CALM_SHARE, _FAR_SHARE, _NOISE_SHARE = 0.005, 0.05, 0.1
@@ -49,45 +48,44 @@ def _left_behind(
     """A limb's rows, and a stretch in which they are calm while their partners go elsewhere."""
     layout = track.layout
     span = np.minimum(track.span, layout.usual_span)
-    noise = np.maximum(_CALM_SHARE * span, STILL)[:, None]
     far = np.where(layout.is_gripper, _STROKE_SHARE * layout.usual_span, _FAR_SHARE * span)
     far = np.maximum(far, 10 * STILL)[layout.partners]
     suspects = np.flatnonzero((track.reach[layout.partners] > far) & ~is_excused)
-    is_small, is_taken = track.step_sizes <= noise, np.zeros(len(track), bool)
-    if not (parting := _parting(track, suspects, is_small, far)):
-        return
-    for limb in layout.limbs:
-        if not len(rows := np.array([row for row in limb if row in parting])):
+    noise, is_taken = np.maximum(_CALM_SHARE * span, STILL), np.zeros(len(track), bool)
+    for at, first, after in _calm_stretches(track, suspects, noise, far):
+        limb, stretch = layout.limbs[at], slice(first, after)
+        rows, is_arm = limb[~is_excused[limb]], not layout.is_gripper[limb[0]]
+        # A frozen arm takes its gripper with it, and then that tells nothing more.
+        if not is_arm and is_taken[stretch].any():
             continue
-        # Slow motion has small steps too, but they add up.
-        own, is_calm = track.values[limb], np.logical_and.reduce(is_small[limb])
-        is_calm = is_calm[_FRAMES - 1 :] & is_calm[: 1 - _FRAMES]
-        is_calm &= (np.abs(own[:, _FRAMES:] - own[:, :-_FRAMES]) <= noise[limb]).all(axis=0)
-        for first, after, calm in runs(is_calm):
-            stretch = slice(first, after + _FRAMES)
-            # A frozen arm takes its gripper with it, and then that tells nothing more.
-            if not calm or (layout.is_gripper[limb[0]] and is_taken[stretch].any()):
-                continue
-            if _frames_away(track, rows, stretch, far[rows]) >= patience:
-                start, stop = _steady_part(own[:, stretch])
-                is_taken[stretch] |= ~layout.is_gripper[limb[0]]
-                # The first of those frames is the last good one.
-                yield limb[~is_excused[limb]], first + start + bool(first + start), first + stop
+        if _frames_away(track, rows, stretch, far[rows]) >= patience:
+            start, stop = _steady_part(track.values[rows, stretch])
+            is_taken[stretch] |= is_arm
+            # The first of those frames is the last good one.
+            yield rows, first + start + bool(first + start), first + stop
 
 
-def _parting(track: Track, rows: Array, is_small: Array, far: Array) -> set[int]:
-    """Those whose partner goes far while their limb takes small steps. It clears most at once."""
+def _calm_stretches(track: Track, rows: Array, noise: Array, far: Array) -> list[tuple[int, ...]]:
+    """Limb, start and stop, wherever a limb gets nowhere while a partner of `rows` goes far."""
     layout, length = track.layout, len(track)
-    mates = layout.limb_mates[rows]
-    # One line of all the rows, with a step that is not calm between them.
+    if length <= _FRAMES:
+        return []
+    members = layout.limb_members
+    limbs, at = np.nonzero(members[:, rows])
+    rows = rows[at]
+    drifts = track.values[:, _FRAMES:] - track.values[:, :-_FRAMES]
+    is_adrift = np.abs(drifts, out=drifts) > noise[:, None]
+    # All the rows as one line, so that there is no loop over them or their stretches.
     is_calm = np.zeros((len(rows), length), bool)
-    is_calm[:, :-1] = (mates @ (~is_small).astype(np.float32) == 0) & (mates.sum(axis=1, keepdims=True) > 0)
-    stretches = np.flatnonzero(np.diff(is_calm.ravel(), prepend=False)).reshape(-1, 2)
-    if not len(stretches := stretches[stretches[:, 1] - stretches[:, 0] >= _FRAMES]):
-        return set()
-    others, owners = track.values[layout.partners[rows]].ravel(), rows[stretches[:, 0] // length]
-    low, high = (f.reduceat(others, stretches.ravel())[::2] for f in (np.minimum, np.maximum))
-    return set(owners[high - low > far[owners]].tolist())
+    is_calm[:, :-_FRAMES] = (members @ is_adrift.astype(np.float32) == 0)[limbs]
+    if not len(edges := np.flatnonzero(np.diff(is_calm.ravel(), prepend=False))):
+        return []
+    edges[1::2] += _FRAMES
+    others = np.append(track.values[layout.partners[rows]], 0)
+    low, high = (extreme.reduceat(others, edges)[::2] for extreme in (np.minimum, np.maximum))
+    lines, starts = np.divmod(edges[::2], length)
+    found = np.column_stack([limbs[lines], starts, edges[1::2] - lines * length])
+    return sorted(set(map(tuple, found[high - low > far[rows[lines]]].tolist())))
 
 
 def _frames_away(track: Track, rows: Array, stretch: slice, far: Array) -> int:
@@ -97,10 +95,13 @@ def _frames_away(track: Track, rows: Array, stretch: slice, far: Array) -> int:
     if not (is_away := distances > far[:, None]).any():
         return 0
     own = track.values[rows, stretch]
-    if layout.is_gripper[rows[0]]:  # A wild value is no stroke that it could have followed.
+    creep = np.ptp(own, axis=1)[:, None]
+    if layout.is_gripper[rows[0]]:
+        is_away &= creep < _CREEP_SHARE * layout.usual_span[rows, None]
+        # A wild value is no stroke that it could have followed.
         is_away &= distances < WILD_STROKES * layout.usual_span[layout.partners[rows], None]
     else:
-        is_away &= _CREEP_SHARE * distances > np.ptp(own, axis=1)[:, None]
+        is_away &= creep < _CREEP_SHARE * distances
     if rows[0] < layout.action_width:  # A state that closes in on a held target is in order.
         gaps = np.abs(other - own)
         is_away &= gaps > gaps[:, :1] + far[:, None]

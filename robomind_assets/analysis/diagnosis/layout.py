@@ -38,6 +38,12 @@ class Layout:
         return self.partners != np.arange(len(self.partners))
 
     @cached_property
+    def is_same_kind(self) -> Array:
+        """(rows, rows)."""
+        kinds = 2 * (np.arange(len(self.names)) < self.action_width) + self.is_gripper
+        return np.equal.outer(kinds, kinds)
+
+    @cached_property
     def limbs(self) -> list[Array]:
         """What freezes as one, and has a partner to tell by: the arms and the state's grippers.
 
@@ -48,12 +54,12 @@ class Layout:
         return [rows for limb in limbs if len(rows := limb[self.is_paired[limb]])]
 
     @cached_property
-    def limb_mates(self) -> Array:
-        """(rows, rows), with 1 where two are of one limb."""
-        mates = np.zeros((len(self.names),) * 2, np.float32)
-        for limb in self.limbs:
-            mates[np.ix_(limb, limb)] = 1
-        return mates
+    def limb_members(self) -> Array:
+        """(limbs, rows), with 1 where a row is of a limb."""
+        members = np.zeros((len(self.limbs), len(self.names)), np.float32)
+        for at, limb in enumerate(self.limbs):
+            members[at, limb] = 1
+        return members
 
     def named(self, rows: Array) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.names[row] for row in rows))

@@ -89,10 +89,7 @@ class Track:
     @cached_property
     def span(self) -> Array:
         """For each row, the longest reach of its kind."""
-        span = np.empty(len(self.values))
-        for rows in self.layout.kinds:
-            span[rows] = self.reach[rows].max()
-        return span
+        return np.maximum.reduce(self.layout.is_same_kind * self.reach, axis=1)
 
     @cached_property
     def moves(self) -> Array:
