@@ -14,7 +14,10 @@ _SPIKE_FLOOR = 0.005
 class _Difference:
     """Of the action's joints, to some order. Each takes in one frame more than its order."""
 
-    def __init__(self, track: Track, order: int, values: Array, is_step: Array) -> None:
+    def __init__(
+        self, track: Track, order: int, values: Array, is_step: Array, span: float
+    ) -> None:
+        self._span = span
         self._track, self._order, self._values, self._is_step = track, order, values, is_step
         self.norms = np.sqrt(np.einsum("ij,ij->j", values, values))[is_step]
 
@@ -31,8 +34,8 @@ class _Difference:
         return self.place(is_near & (self.norms >= self.norms.max() / 2) | self._is_high())
 
     def _is_high(self) -> Array:
-        at, span = len(self.norms) * 3 // 4, self._track.span[self._track.layout.kinds[0][0]]
-        limit = max(_SPIKE_FACTOR * np.partition(self.norms, at)[at], _SPIKE_FLOOR * span)
+        at = len(self.norms) * 3 // 4
+        limit = max(_SPIKE_FACTOR * np.partition(self.norms, at)[at], _SPIKE_FLOOR * self._span)
         return self.norms > limit
 
     def spikes(self) -> Reading:
@@ -44,9 +47,10 @@ class _Difference:
 
 def smoothness(track: Track) -> dict[str, Reading]:
     values, is_step, differences = track.values[track.layout.kinds[0]], track.is_step, []
+    span = np.ptp(values, axis=1).max()
     for order in (1, 2, 3):
         values = values[:, 1:] - values[:, :-1]
-        differences.append(_Difference(track, order, values, is_step))
+        differences.append(_Difference(track, order, values, is_step, span))
         is_step = is_step[1:] & is_step[:-1]
     speed, acceleration, jerk = differences
     if not len(jerk.norms):

@@ -75,12 +75,14 @@ def _dead(group: Group) -> Iterator[SharedFinding]:
 
 def _jumping(group: Group) -> Iterator[SharedFinding]:
     layout, examples = group.layout, defaultdict(list)
+    enough, left = max(FEWEST_EPISODES, AGREEING * len(group.sample)), len(group.sample)
     for episode, track in group.sample:
         if (reading := jumps(track)).value:
             place = reading.locate()
             for row in set(place.rows.tolist()):
                 examples[row].append((episode, place.frames[0]))
-    enough = max(FEWEST_EPISODES, AGREEING * len(group.sample))
+        elif (left := left - 1) < enough:
+            return
     if len(rows := np.array(sorted(r for r, found in examples.items() if len(found) >= enough))):
         example, (start, stop) = examples[rows[0]][0]
         reason = (
