@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,6 +32,34 @@ class Layout:
     """The action's joints that the state follows."""
     usual_span: Array
     """For each row, how far the widest of its kind goes in a typical episode."""
+
+    @cached_property
+    def is_paired(self) -> Array:
+        return self.partners != np.arange(len(self.partners))
+
+    @cached_property
+    def is_same_kind(self) -> Array:
+        """(rows, rows)."""
+        kinds = 2 * (np.arange(len(self.names)) < self.action_width) + self.is_gripper
+        return np.equal.outer(kinds, kinds)
+
+    @cached_property
+    def limbs(self) -> list[Array]:
+        """What freezes as one, and has a partner to tell by: the arms and the state's grippers.
+
+        One joint may be at its limit for a while, and a gripper's action is mostly held.
+        """
+        grippers = np.flatnonzero(self.is_gripper)
+        limbs = (*self.arms, *grippers[grippers >= self.action_width, None])
+        return [rows for limb in limbs if len(rows := limb[self.is_paired[limb]])]
+
+    @cached_property
+    def limb_members(self) -> Array:
+        """(limbs, rows), with 1 where a row is of a limb."""
+        members = np.zeros((len(self.limbs), len(self.names)), np.float32)
+        for at, limb in enumerate(self.limbs):
+            members[at, limb] = 1
+        return members
 
     def named(self, rows: Array) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.names[row] for row in rows))
