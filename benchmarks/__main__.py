@@ -8,7 +8,7 @@ import click
 
 from benchmarks.measure import PROJECT, Places, show_targets
 
-SUITES = ("ingest", "training", "export", "archives", "curating", "analysis", "scale")
+SUITES = ("ingest", "training", "export", "archives", "robots", "curating", "analysis", "scale")
 folder = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 
@@ -17,7 +17,7 @@ folder = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.option("--input", type=folder, help="RoboMIND files to use, and not generated ones.")
 @click.option("--lerobot", type=folder, help="A real LeRobot v2 dataset to scan as well.")
 @click.option("--footage", type=folder, help="MP4 files whose frames the export suite uses.")
-@click.option("--work", type=folder, default=".bench", help="Where corpora are kept: 35 GB.")
+@click.option("--work", type=folder, default=".bench", help="Where corpora are kept: 46 GB.")
 @click.option("--memory", type=folder, default="/dev/shm", help="A tmpfs with 10 GB free.")
 @click.option("--repeats", default=2, help="The best of this many runs counts.")
 @click.option("--full", "is_full", is_flag=True, help="Add 6.4 million frames: 45 GB more.")

@@ -92,15 +92,15 @@ def robomind(*arguments, fails=False):
     return result
 
 
-def stock_table(warehouse, role):
+def stock_table(warehouse, role, robot="agilex"):
     connection = pypaimon.multimodal.connect(
         database="robomind", options={"warehouse": str(warehouse)}
     )
-    return connection.get_table(f"agilex__{role}")
+    return connection.get_table(f"{robot}__{role}")
 
 
-def stock_arrow(warehouse, role, tag=None, columns=None):
-    table = stock_table(warehouse, role).raw_table
+def stock_arrow(warehouse, role, tag=None, columns=None, robot="agilex"):
+    table = stock_table(warehouse, role, robot).raw_table
     builder = (table.copy({"scan.tag-name": tag}) if tag else table).new_read_builder()
     if columns:
         builder = builder.with_projection(columns)
@@ -109,8 +109,8 @@ def stock_arrow(warehouse, role, tag=None, columns=None):
     return rows.sort_by(order[0]) if order else rows
 
 
-def stock_rows(warehouse, role, tag=None, columns=None):
-    rows = stock_arrow(warehouse, role, tag, columns).to_pylist()
+def stock_rows(warehouse, role, tag=None, columns=None, robot="agilex"):
+    rows = stock_arrow(warehouse, role, tag, columns, robot).to_pylist()
     for row in rows:
         for name in row.keys() & {"metadata", "stats", "features"}:
             row[name] = row[name] and json.loads(row[name])

@@ -30,7 +30,10 @@ _ROBOT = {
     **{"uniform_cameras": False, "depth_in_metres_up_to": 0.0, "arrays": dict, "cameras": dict},
     **{"depth_cameras": {}, "opencv_color_orders": {}, "arms": {}},
 }
-_ARRAY = {"dataset": str, "width": 0, "names": [str], "pieces": [str], "optional": False}
+_ARRAY = {
+    **{"dataset": str, "width": 0, "names": [str], "pieces": [str]},
+    **{"optional": False, "flat": False},
+}
 _ARM = {"master": str, "puppet": str, "joints": [int]}
 
 
@@ -52,13 +55,12 @@ def parse_map(given: dict[str, Any]) -> Robot:
             vectors[_one_of(clock, vectors, "clock")].width == 1, "needs a `clock` of width 1."
         )
 
-    essential = [column for column, vector in vectors.items() if not vector.is_optional]
     names = {}
     for key in ("state", "action"):
         _require(fields[key], f"lacks `{key}`. List the arrays that it is made of.")
         names[key] = tuple(
             component
-            for column in (_one_of(column, essential, key) for column in fields[key])
+            for column in (_essential(column, vectors, key) for column in fields[key])
             for component in arrays[column]["names"]
             or (f"{column}_{at}" for at in range(vectors[column].width))
         )
@@ -80,7 +82,7 @@ def parse_map(given: dict[str, Any]) -> Robot:
         grippers=tuple(at for at, one in enumerate(names["action"]) if _GRIPPER.search(one)),
         stored_color_order=fields["color_order"],
         default_tag_prefix=f"robomind-{name.replace('_', '-')}-joint-position@",
-        arms=tuple(_arm(arm, one, vectors, essential) for arm, one in fields["arms"].items()),
+        arms=tuple(_arm(arm, one, vectors) for arm, one in fields["arms"].items()),
         unless=tuple(fields["unless"]),
         redundant=tuple(fields["redundant"]),
         **{key: fields[key] for key in _AS_THEY_ARE},
@@ -105,7 +107,9 @@ def _vector(column: str, array: dict[str, Any]) -> Vector:
         all(found) and (not pieces or sum(max(0, p.stop - p.start) for p in pieces) == width),
         f"needs `arrays.{column}.pieces` like 'arm[0:7]' that add up to its width, {width}.",
     )
-    return Vector(column, array["dataset"].strip("/"), width, pieces, array["optional"])
+    _require(width == 1 or not array["flat"], f"can have `arrays.{column}.flat` at a width of 1.")
+    dataset = array["dataset"].strip("/")
+    return Vector(column, dataset, width, pieces, array["optional"], array["flat"])
 
 
 def _cameras(fields: dict[str, Any]) -> Iterator[Camera]:
@@ -120,9 +124,9 @@ def _cameras(fields: dict[str, Any]) -> Iterator[Camera]:
             yield Camera(name, column, dataset.strip("/"), kind == "depth", order.strip("/"))
 
 
-def _arm(name: str, given: object, vectors: dict[str, Vector], essential: list[str]) -> Arm:
+def _arm(name: str, given: object, vectors: dict[str, Vector]) -> Arm:
     arm = _checked(given, _ARM, f"arms.{name}.")
-    sides = [_one_of(arm[side], essential, f"arms.{name}.{side}") for side in ("master", "puppet")]
+    sides = [_essential(arm[side], vectors, f"arms.{name}.{side}") for side in ("master", "puppet")]
     width = min(vectors[column].width for column in sides)
     _require(
         arm["joints"] and all(0 <= joint < width for joint in arm["joints"]),
@@ -162,6 +166,14 @@ def _name(name: str, what: str, taken: Collection[str] = ()) -> str:
 def _one_of(value: str, known: Collection[str], key: str) -> str:
     _require(value in known, f"has {value!r} in `{key}`. {_advice(value, known)}")
     return value
+
+
+def _essential(column: str, vectors: dict[str, Vector], key: str) -> str:
+    _require(
+        not vectors[_one_of(column, vectors, key)].is_optional,
+        f"has {column!r} in `{key}`, so that array cannot be `optional`. Take one of them out.",
+    )
+    return column
 
 
 def _no_repeats(names: Iterable[str], what: str) -> None:

@@ -27,6 +27,8 @@ class Vector:
     """What fills it, side by side, in a file without that dataset."""
     is_optional: bool = False
     """NaN where the file has neither. So NaN in it breaks no frame."""
+    is_flat: bool = False
+    """A file in which it is (frames, 1), and not (frames,), is another robot's."""
 
 
 @dataclass(frozen=True)

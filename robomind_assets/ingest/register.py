@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import xxhash
 
+from robomind_assets.contract.field_maps import built_in, built_in_names
 from robomind_assets.contract.paths import archive_of
 from robomind_assets.contract.robot import Robot
 from robomind_assets.lake.group import TableGroup
@@ -95,7 +96,12 @@ def _rules_out(robot: Robot, line: _Line) -> bool:
 
 
 def _may_be(robot: Robot, kind: str) -> bool:
-    return kind in (UNKNOWN, robot.name, kin := kin_of(robot)) or not kin
+    """A kind says which of our maps fits. Whether a user's does, only trying it tells."""
+    return kind in (UNKNOWN, robot.name) or not _is_built_in(robot)
+
+
+def _is_built_in(robot: Robot) -> bool:
+    return robot.name in built_in_names() and robot == built_in(robot.name)
 
 
 @cache

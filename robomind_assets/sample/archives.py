@@ -12,18 +12,25 @@ from typing import Any, cast
 
 from isal import igzip
 
+from robomind_assets.contract.field_maps import DEFAULT
 from robomind_assets.errors import SettingError
+from robomind_assets.sample.layouts import LAYOUTS, Layout
 from robomind_assets.sample.tree import write_sample
 
 _PARTS = 3
 
 
-def write_download(folder: str | os.PathLike[str], **options: Any) -> list[Path]:
-    """What `write_sample` draws, as a split archive for each task. Returns the parts."""
-    target = Path(folder).expanduser() / "h5_agilex_3rgb"
+def write_download(
+    folder: str | os.PathLike[str], *, layout: Layout = LAYOUTS[DEFAULT], **options: Any
+) -> list[Path]:
+    """What `write_sample` draws, as a split archive for each task if the real thing comes so."""
+    if not layout.archive_folder:
+        return write_sample(folder, layout=layout, **options)
+    target = Path(folder).expanduser() / layout.archive_folder
+    from_task = layout._replace(path=layout.path.removeprefix(f"{layout.archive_folder}/"))
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target) as scratch:
-        write_sample(scratch, **options)
+        write_sample(scratch, layout=from_task, **options)
         parts = []
         for task in sorted(Path(scratch).iterdir()):
             files = sorted(task.rglob("*.hdf5"), reverse=True)  # The real ones are in no order.

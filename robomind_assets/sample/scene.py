@@ -1,4 +1,4 @@
-"""A drawn tabletop where two arms move a red apple onto a blue plate, for sample recordings."""
+"""A drawn tabletop where an arm moves a red apple onto a blue plate, for sample recordings."""
 
 import io
 import math
@@ -27,9 +27,14 @@ class Scene:
     """One episode's motion, and pictures of it. Positions are in image widths and heights."""
 
     def __init__(
-        self, rng: np.random.Generator, frames: int, size: tuple[int, int], success: bool
+        self,
+        rng: np.random.Generator,
+        frames: int,
+        size: tuple[int, int],
+        success: bool,
+        arms: int = 2,
     ) -> None:
-        self._height, self._width = size
+        self._height, self._width = self.size = size
         self._rng = rng
         self._plate = rng.uniform((0.56, 0.42), (0.66, 0.52))
         apple = rng.uniform((0.28, 0.42), (0.40, 0.56))
@@ -44,7 +49,7 @@ class Scene:
         ]
         self._apple = _ease(time, beats, [apple, apple, apple, drop, drop, drop])
         grips = [_ease(time, beats, [[1], [1], [0.2], [0.2], [1], [1]]), np.ones((frames, 1))]
-        self.joints = [self._arm_joints(side, time, grips[side]) for side in (0, 1)]
+        self.joints = [self._arm_joints(side, time, grips[side]) for side in range(arms)]
         # Sensor noise is what gives the encoded images their real sizes.
         self._grain = rng.normal(0, 1, (2 * self._height, self._width, 1)).astype(np.float32)
 
@@ -56,11 +61,13 @@ class Scene:
         wrist = 0.3 * np.sin(np.outer(time, (2, 3, 4, 5)) + phases)
         return np.column_stack([shoulder, -2 * bend, wrist, 4 * grip])
 
-    def rgb(self, frame: int, view: int) -> bytes:
-        """A JPEG with red and blue swapped, as in the real files."""
+    def pixels(self, frame: int, view: int) -> Array:
         pixels = self._draw(frame, view, "RGB") + 6.5 * self._noise(frame)
-        pixels = np.clip(pixels, 0, 255).astype(np.uint8)
-        return simplejpeg.encode_jpeg(pixels, 88, colorspace="BGR", colorsubsampling="420")
+        return np.clip(pixels, 0, 255).astype(np.uint8)
+
+    def jpeg(self, frame: int, view: int, order: str) -> bytes:
+        """With `bgr`, a standard decoder shows red as blue."""
+        return simplejpeg.encode_jpeg(self.pixels(frame, view), 88, order, "420")
 
     def depth(self, frame: int, view: int) -> bytes:
         """A 16-bit PNG in millimetres."""
@@ -75,8 +82,9 @@ class Scene:
         return self._grain[top : top + self._height]
 
     def _draw(self, frame: int, view: int, mode: str) -> Array:
-        """View 0 sees the whole table; views 1 and 2 follow the left and the right hand."""
-        centre, zoom = (self._hands[view - 1][frame], 2.5) if view else (np.array((0.5, 0.5)), 1)
+        """Views 1 and 2 follow the left and the right hand. 0 and 3 see the table, 3 closer."""
+        left, right, middle = *(hand[frame] for hand in self._hands), np.array((0.5, 0.5))
+        centre, zoom = ((middle, 1), (left, 2.5), (right, 2.5), (middle, 1.2))[view]
         paint = {name: both[mode == "I"] for name, both in _PAINTS.items()}
         image = Image.new(mode, (self._width, self._height), paint["table"])
         pen = ImageDraw.Draw(image)
@@ -92,7 +100,7 @@ class Scene:
         disc(self._plate, 0.1, "plate")
         disc(self._apple[frame], 0.045, "apple")
         thickness = math.ceil(0.012 * zoom * self._width)
-        for shoulder, joints in zip(_SHOULDERS, self.joints, strict=True):
+        for shoulder, joints in zip(_SHOULDERS, self.joints, strict=False):
             angle, bend, *_, grip = joints[frame]
             elbow = shoulder + _LINK * _heading(angle)
             wrist = elbow + (_LINK - 0.09) * _heading(angle + bend)

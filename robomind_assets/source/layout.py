@@ -59,6 +59,8 @@ class Contents:
                 shape, kind = (dataset := self.dataset(name)).shape, dataset.dtype.kind
                 if not shape or (shape[1:] or (1,)) != (width,) or kind not in "fiub":
                     return unexpected(name, dataset, f"(frames, {width}) numbers")
+                if vector.is_flat and shape[1:]:
+                    return unexpected(name, dataset, "(frames,) numbers")
         return None
 
     def frame_count(self, robot: Robot) -> int:

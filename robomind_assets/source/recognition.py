@@ -25,8 +25,8 @@ def recognize(contents: Contents, file: SourceFile, chosen: Sequence[Robot]) -> 
     fitting = [robot for robot in chosen if contents.fits(robot)]
     if likeliest := _likeliest(contents, file, filter(contents.fits, built_ins)):
         kind = EITHER.join(robot.name for robot in likeliest)
-        # A map that varies one of ours takes that one's files. Any other takes what it fits.
-        takers = (r for r in chosen if kin_of(r) == kind or (not kin_of(r) and r in fitting))
+        # A map that varies one of ours takes no other's files, even if it fits them.
+        takers = (r for r in chosen if r.name == kind or (r in fitting and kin_of(r) in (kind, "")))
         return Recognition(kind, tuple(robot.name for robot in takers))
     if fitting:
         return Recognition(fitting[0].name, tuple(robot.name for robot in fitting))
