@@ -68,7 +68,8 @@ def targets(places: Places) -> Iterator[Target]:
             for at, title in enumerate(("Seconds a GB", "CPU seconds a GB"))
         }
     show("Each further GB, by robot", table, ".2f")
-    usual = table.pop(DEFAULT)["Seconds a GB"]
+    # A GB takes under half a second, which any other program can double on the clock.
+    usual = table.pop(DEFAULT)["CPU seconds a GB"]
     for row, cells in table.items():
-        title = f"Each further GB of {row}, against AgileX's"
-        yield Target(title, cells["Seconds a GB"] / usual, 1.2, is_ceiling=True)
+        title = f"CPU time for a further GB of {row}, against AgileX's"
+        yield Target(title, cells["CPU seconds a GB"] / usual, 1.2, is_ceiling=True)
