@@ -2,8 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PORT ?= 3000
+# SeaweedFS, the S3 server of the tests and benchmarks, unless it is on the path.
+WEED := $(if $(shell command -v weed),,.venv/seaweedfs/bin/weed)
 
-.PHONY: install demo ui lint test test-act test-wheel bench
+.PHONY: install demo ui lint test test-act test-s3 test-wheel bench
 
 install: .venv/.full
 
@@ -32,10 +34,13 @@ test: lint
 test-act: .venv-act/.full
 	.venv-act/bin/pytest -m act robomind_assets_tests/training robomind_assets_tests/export
 
+test-s3: install $(WEED)
+	$(BIN)/pytest -m s3 --numprocesses 3
+
 test-wheel:
 	PYTHON=$(PYTHON) .ci/check-wheel
 
-bench: install .venv-act/.full
+bench: install .venv-act/.full $(WEED)
 	$(PIP) calibra-robotics==0.13.1
 	$(BIN)/python -m benchmarks $(ARGS)
 
@@ -45,13 +50,16 @@ bench: install .venv-act/.full
 	touch $@
 
 .venv/.full: .venv/.base
-	$(PIP) --editable '.[torch,duckdb,datasets,video,dev]'
+	$(PIP) --editable '.[torch,duckdb,datasets,s3,video,dev]'
 	touch $@
 
 .venv-act/.full: pyproject.toml
 	$(PYTHON) -m venv .venv-act
 	.venv-act/bin/python -m pip install --quiet --editable '.[act]' hypothesis psutil pytest
 	touch $@
+
+.venv/seaweedfs/bin/weed: | .venv/.base
+	micromamba create --yes --quiet --prefix "$$PWD/.venv/seaweedfs" --channel conda-forge 'seaweedfs>=4.18'
 
 demo/input: | .venv/.base
 	rm -rf $@.unfinished

@@ -41,8 +41,16 @@ class CrashError(MachineError):
     """A task kept killing or hanging its worker. Only other files can show whose fault that is."""
 
 
+class BucketError(OSError, RobomindError):
+    """S3 refused a request, or kept failing. That ends the run, and says nothing of any file."""
+
+
 class WarehouseError(RobomindError):
     """The warehouse cannot be opened, read or written."""
+
+
+class LostLockError(WarehouseError):
+    """Another writer has taken over, and this one can commit nothing more."""
 
 
 class DamageError(WarehouseError):

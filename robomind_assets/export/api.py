@@ -13,8 +13,8 @@ from robomind_assets.export.output import Output
 from robomind_assets.export.settings import FORMATS, ExportSettings
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.publish.tags import is_published
-from robomind_assets.lake.storage.store import is_uri
 from robomind_assets.lake.version import Version, open_version
+from robomind_assets.s3.address import is_uri
 from robomind_assets.workers.pool import Workers
 from robomind_assets.workers.starting import choose_workers
 
@@ -82,7 +82,7 @@ def run_export(
 ) -> ExportSummary:
     """`start` is given the folders that the workers have to see."""
     if not os.fspath(folder) or is_uri(folder):
-        raise SettingError(f"The output is {os.fspath(folder)!r}. Give a local or mounted folder.")
+        raise SettingError("The output is empty or a URI. Give a local or mounted folder.")
     version = open_version(group.warehouse, tag, group.database)
     plan = _plan(group, version, settings)
     record: dict[str, Any] = version.identity | {"format": settings.format} | plan.record()

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from robomind_assets.contract.images import digest_images
 from robomind_assets.contract.robot import Camera, Robot
 from robomind_assets.contract.tables import ROW_ID
 from robomind_assets.contract.vectors import Array
-from robomind_assets.errors import ImageError, MachineError, RobomindError
+from robomind_assets.errors import BucketError, ImageError, MachineError
 from robomind_assets.lake.storage import blobs
 from robomind_assets.lake.storage.manifests import DataFile
 from robomind_assets.lake.storage.store import Store
@@ -85,7 +85,7 @@ class ImageStore:
             try:
                 value = self._read_from(file, base, row_id - file.first_row_id)
             except OSError as error:
-                raise _unreadable(file, error) from error
+                _blame(file, error)
             if value != blobs.UNCHANGED:
                 return value
         return blobs.UNCHANGED
@@ -98,7 +98,7 @@ class ImageStore:
             try:
                 lengths = blobs.read_lengths(self.store, file.path, file.size, file.row_count)
             except OSError as error:
-                raise _unreadable(file, error) from error
+                _blame(file, error)
             at = np.flatnonzero((wanted >= file.first_row_id) & (wanted < file.stop_row_id))
             given = lengths[wanted[at] - file.first_row_id]
             found[at] = np.where(given == blobs.UNCHANGED, found[at], np.maximum(given, 0))
@@ -127,10 +127,13 @@ class ImageStore:
                 yield from (f for f, _ in layer.files[start:stop] if f.stop_row_id > first_row_id)
 
 
-def _unreadable(file: DataFile, error: OSError) -> RobomindError:
+def _blame(file: DataFile, error: OSError) -> NoReturn:
+    if isinstance(error, BucketError):
+        raise error
     if isinstance(error, FileNotFoundError):
-        return ImageError(f"{file.path} is missing")
-    return MachineError(f"{error.filename or file.path} cannot be read ({error.strerror})")
+        raise ImageError(f"{file.path} is missing") from error
+    cause = f"{error.filename or file.path} cannot be read ({error.strerror})"
+    raise MachineError(cause) from error
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -9,7 +10,9 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from robomind_assets import __version__
-from robomind_assets.errors import MachineError, SettingError
+from robomind_assets.errors import MachineError, RobomindError, SettingError
+from robomind_assets.s3.address import is_uri, parse_uri
+from robomind_assets.s3.bucket import Bucket
 
 _PREFLIGHT_SECONDS = 120
 _CENSUS_SECONDS = 5
@@ -32,7 +35,6 @@ class Cluster:
         # Nested, so that Ray sends its code: the node may not have this package.
         def find_fault(version: str, module: str, folders: Sequence[str]) -> str | None:
             from importlib import import_module
-            from pathlib import Path
 
             try:
                 if (theirs := import_module("robomind_assets").__version__) != version:
@@ -40,7 +42,8 @@ class Cluster:
                 import_module(module)
             except Exception as error:  # noqa: BLE001 - a broken package may raise anything
                 return f"cannot import {module} ({' '.join(str(error).split())})"
-            return next((f"does not see {f}" for f in folders if not Path(f).is_dir()), None)
+            look = import_module("robomind_assets.workers.cluster").fault_with
+            return next(filter(None, map(look, folders)), None)
 
         check = ray.remote(num_cpus=0, max_retries=2)(find_fault)
         answers = [
@@ -61,8 +64,23 @@ class Cluster:
         if faults:
             raise SettingError(
                 f"The Ray cluster is not ready: {'; '.join(faults)}. Every node needs this version "
-                "of the package, and the same folders at the driver's paths."
+                "of the package, the same folders at the driver's paths, and its own AWS settings "
+                "for a bucket."
             )
+
+
+def fault_with(folder: str) -> str | None:
+    """Why this node cannot use a folder, or a prefix in a bucket."""
+    if not is_uri(folder):
+        return None if Path(folder).is_dir() else f"does not see {folder}"
+    name, prefix = parse_uri(folder)
+    try:
+        # The driver has written its lock there, or has found recordings.
+        if next(Bucket(name).list(prefix, page_keys=1), None):
+            return None
+    except RobomindError as error:
+        return f"does not see {folder} ({error})"
+    return f"does not see {folder}"
 
 
 def _working_nodes() -> list[dict[str, Any]]:

@@ -11,7 +11,7 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any
 
-from robomind_assets.errors import RobomindError, SettingError
+from robomind_assets.errors import BucketError, RobomindError, SettingError
 
 _running: dict[str, int] = {}
 
@@ -68,6 +68,8 @@ def _result(task: bytes) -> Any:
     function, argument = pickle.loads(call)
     try:
         return function(argument)
+    except BucketError:  # The run's failure, and not this item's.
+        raise
     except RobomindError as error:
         return error
 

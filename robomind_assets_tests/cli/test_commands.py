@@ -44,7 +44,7 @@ def test_sample_then_ingest(tmp_path):
     [
         ("ingest --input {0}/none --warehouse {0}/w", "is not a folder"),
         ("ingest --input {0}/empty --warehouse {0}/w", "There is no trajectory.hdf5"),
-        ("ingest --input {0}/in --warehouse s3://bucket/w", "is a URI"),
+        ("ingest --input {0}/in --warehouse gs://bucket/w", "is not supported"),
         ("ingest --input {0}/in --warehouse {0}/file/w", "/file and its permissions"),
         ("ingest --input {0}/in --warehouse {0}/w --database a.b", "cannot name a database"),
         ("ingest --input {0}/in --warehouse {0}/w --instructions {0}/none", "Cannot read"),

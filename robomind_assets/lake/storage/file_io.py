@@ -60,6 +60,8 @@ class StoreFileIO(FileIO):  # type: ignore[misc]
         return [_Status(f"{path}/{name}") for name in self._store.list(self._relative(path))]
 
     def exists(self, path: str) -> bool:
+        if path.endswith(("/schema", "/snapshot")):
+            return not self._store.is_empty(self._relative(path))
         return self._store.exists(self._relative(path))
 
     def delete(self, path: str, recursive: bool = False) -> bool:

@@ -8,11 +8,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from robomind_assets.lake.storage.hold import Hold
+
 _POLL_SECONDS = 0.1
 
 
+def signed(owner: str) -> str:
+    return f"{owner} (process {os.getpid()} on {socket.gethostname()})"
+
+
 @contextmanager
-def locked(path: Path, owner: str, on_wait: Callable[[str], None]) -> Iterator[None]:
+def locked(path: Path, owner: str, on_wait: Callable[[str], None]) -> Iterator[Hold]:
     with path.open("a+b", buffering=0) as file:
         announced = False
         while True:
@@ -29,9 +35,9 @@ def locked(path: Path, owner: str, on_wait: Callable[[str], None]) -> Iterator[N
         # On a full disk the lock is still needed, to reclaim a dead run's files.
         with suppress(OSError):
             file.truncate(0)
-            file.write(f"{owner} (process {os.getpid()} on {socket.gethostname()})".encode())
+            file.write(signed(owner).encode())
         try:
-            yield
+            yield Hold()
         finally:
             # Closing is not enough while a forked child holds a copy of the descriptor.
             fcntl.flock(file, fcntl.LOCK_UN)

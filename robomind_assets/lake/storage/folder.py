@@ -8,14 +8,18 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISREG
+from typing import TypeVar
 
 import pyarrow as pa
 
 from robomind_assets.lake.storage import flock
+from robomind_assets.lake.storage.hold import Hold
 
 _NO_HARD_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS)
 _WRITEBACK_BYTES = 8 * 2**20
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Buffers = Sequence[bytes | memoryview]
 
 
@@ -39,12 +43,18 @@ class FolderStore:
     def open(self, path: str) -> pa.NativeFile:
         return pa.OSFile(str(self._file(path)))
 
+    def each(self, read: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        return map(read, items)
+
     def exists(self, path: str) -> bool:
         return self._file(path).exists()
 
-    def list(self, folder: str) -> Sequence[str]:
+    def is_empty(self, folder: str) -> bool:
+        return not self.list(folder)
+
+    def list(self, folder: str, prefix: str = "") -> Sequence[str]:
         try:
-            return os.listdir(self._file(folder))  # noqa: PTH208
+            return [n for n in os.listdir(self._file(folder)) if n.startswith(prefix)]  # noqa: PTH208
         except (FileNotFoundError, NotADirectoryError):
             return []
 
@@ -117,6 +127,13 @@ class FolderStore:
             for folder in folders:
                 _sync_folder(folder)
 
+    def abort_uploads(self, folder: str, name_prefix: str) -> None:
+        """An unfinished upload is a file like any other."""
+
+    def delete_files(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self.delete(path)
+
     def delete(self, path: str) -> None:
         file = self._file(path)
         if file.is_dir():
@@ -129,7 +146,7 @@ class FolderStore:
 
     def locked(
         self, path: str, owner: str, on_wait: Callable[[str], None]
-    ) -> AbstractContextManager[None]:
+    ) -> AbstractContextManager[Hold]:
         _make_folder(self._file(path).parent)
         return flock.locked(self._file(path), owner, on_wait)
 

@@ -2,15 +2,22 @@
 
 import os
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import pyarrow as pa
 
 from robomind_assets.errors import SettingError
+from robomind_assets.lake.storage.bucket import BucketStore
 from robomind_assets.lake.storage.folder import FolderStore
+from robomind_assets.lake.storage.hold import Hold
+from robomind_assets.s3.address import is_uri, parse_uri
+from robomind_assets.s3.bucket import Bucket
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 Upload = Callable[[str, Iterable[Sequence[bytes | memoryview]]], int]
 """Writes batches of buffers to a new path, and returns its size."""
@@ -28,10 +35,17 @@ class Store(Hashable, Protocol):
     def open(self, path: str) -> pa.NativeFile:
         """For a reader that makes its own ranged gets."""
 
-    def exists(self, path: str) -> bool: ...
+    def each(self, read: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Like `map`, but all at once where requests are slow. `read` must not call it again."""
 
-    def list(self, folder: str) -> Sequence[str]:
-        """The names directly below it."""
+    def exists(self, path: str) -> bool:
+        """Of a file."""
+
+    def is_empty(self, folder: str) -> bool:
+        """One that is missing is too."""
+
+    def list(self, folder: str, prefix: str = "") -> Sequence[str]:
+        """The names directly below it that start so."""
 
     def stat(self, folder: str) -> Mapping[str, tuple[int, float]]:
         """Each file directly below it, with its size and when it was last written."""
@@ -45,27 +59,27 @@ class Store(Hashable, Protocol):
     def uploading(self) -> AbstractContextManager[Upload]:
         """For files that nothing names yet. They are durable once the block is left."""
 
+    def abort_uploads(self, folder: str, name_prefix: str) -> None:
+        """Free what unfinished uploads at any depth have left, where no listing shows that."""
+
     def delete(self, path: str) -> None:
         """With everything below it. It need not exist."""
 
+    def delete_files(self, paths: Iterable[str]) -> None:
+        """In any order. They need not exist."""
+
     def locked(
         self, path: str, owner: str, on_wait: Callable[[str], None]
-    ) -> AbstractContextManager[None]:
+    ) -> AbstractContextManager[Hold]:
         """One holder at a time. A holder's death frees it."""
 
     def is_locked(self, path: str) -> bool: ...
 
 
-def is_uri(path: str | os.PathLike[str]) -> bool:
-    # A Path object has already lost one of a URI's two slashes.
-    return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]+:/", os.fspath(path)))
-
-
 def open_store(warehouse: str | os.PathLike[str]) -> Store:
     if is_uri(warehouse):
-        raise SettingError(
-            f"The warehouse {warehouse} is a URI. Give a local folder or a mounted one."
-        )
+        bucket, prefix = parse_uri(warehouse)
+        return BucketStore(Bucket(bucket), prefix and f"{prefix}/")
     folder = Path(warehouse).expanduser().resolve()
     if re.search("[\udc80-\udcff]", str(folder)):
         raise SettingError(f"Paimon cannot open {folder}, whose name is not UTF-8. Rename it.")

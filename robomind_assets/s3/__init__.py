@@ -1,0 +1,1 @@
+"""Reaching S3, for the warehouse and for recordings alike."""
