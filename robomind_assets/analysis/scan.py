@@ -8,6 +8,7 @@ from robomind_assets.analysis.lerobot import scan_lerobot
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.tables import schemas
 from robomind_assets.errors import SettingError
+from robomind_assets.s3.address import is_uri
 
 
 def scan_episodes(
@@ -18,7 +19,7 @@ def scan_episodes(
     unpublished: bool = False,
 ) -> EpisodeBatch:
     """Every episode of a warehouse, a LeRobot folder or a Hub dataset, without images."""
-    if any(path.is_dir() for path in Path(source).expanduser().glob("*.db")):
+    if is_uri(source) or any(path.is_dir() for path in Path(source).expanduser().glob("*.db")):
         return _scan_warehouse(os.fspath(source), tag, database, unpublished)
     if tag is not None or unpublished:
         missing = "nothing unpublished" if tag is None else "no Tag"

@@ -43,7 +43,7 @@ warehouse = click.option(
     show_envvar=True,
     required=True,
     metavar="DIR",
-    help="The Paimon warehouse folder.",
+    help="The Paimon warehouse: a folder, or s3://BUCKET/PREFIX.",
 )
 input_folder = partial(
     click.option,

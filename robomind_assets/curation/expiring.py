@@ -46,9 +46,9 @@ def expire_versions(
         versions, expiry = _plan(group, keep, tags)
     else:
         # Without catching up, which could need room on a disk that is full.
-        with Writer.locked(group, "robomind expire", warn):
+        with Writer.locked(group, "robomind expire", warn) as writer:
             versions, expiry = _plan(group, keep, tags)
-            carry_out(group, expiry)
+            carry_out(writer, expiry)
     return Expired(versions, len(expiry.files), sum(expiry.files.values()), yes)
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 from robomind_assets.contract.paths import member_name
 from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.stamp import Stamp
-from robomind_assets.errors import ArchiveError, RobomindError
+from robomind_assets.errors import ArchiveError, BucketError, RobomindError
 from robomind_assets.ingest.decisions import Content
 from robomind_assets.ingest.mailbox import Mailbox
 from robomind_assets.ingest.tasks import (
@@ -77,6 +77,8 @@ def unpack_archive(take: Callable[[SourceFile], Any], order: UnpackOrder) -> End
         for letter in _each_member(take, order.archive, is_wanted, is_news):
             order.mailbox.send(sent, letter)
             sent += 1
+    except BucketError:  # The run's failure, and not this archive's.
+        raise
     except RobomindError as error:
         return Ending(sent, error)
     return Ending(sent, None)

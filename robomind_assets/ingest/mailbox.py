@@ -49,7 +49,7 @@ class Mailbox:
             time.sleep(_POLL_SECONDS)
         if number >= wanted:
             body, path = pickle.dumps(letter), f"{self.folder}/{number}"
-            self.store.delete(path)
+            self.store.delete_files([path])
             with self.store.uploading() as upload:
                 upload(path, [[self._seal(body), body]])
 
@@ -57,8 +57,8 @@ class Mailbox:
         """The letters from this number on that are there."""
         if letters := list(self._from(first)):
             self.open(first + len(letters))
-            for number in range(first, first + len(letters)):
-                self.store.delete(f"{self.folder}/{number}")
+            read = range(first, first + len(letters))
+            self.store.delete_files(f"{self.folder}/{number}" for number in read)
         return letters
 
     def _from(self, first: int) -> Iterator[Any]:

@@ -62,9 +62,10 @@ class TableGroup:
 
     def latest(self, role: Role) -> Table:
         """The same object, and so the same plan, for as long as the table stays as it is."""
-        self.require(role)
         raw = self.raw[role]
         state = raw.snapshot(), raw.schema()
+        if state[1] is None:
+            self.require(role)
         if role not in self._latest or self._latest[role][0] != state:
             self._latest[role] = state, Table(raw, *state)
         return self._latest[role][1]

@@ -1,6 +1,7 @@
 """Which robots a warehouse has a table group for, and the field map that is stored with each."""
 
 import json
+from contextlib import suppress
 from dataclasses import fields
 
 from robomind_assets.contract.field_maps import DEFAULT, Choice, built_in, built_in_names, loaded
@@ -18,9 +19,12 @@ class Robots:
 
     def names(self) -> list[str]:
         """Of those that have, or had, episodes."""
+        return [name for name in self.begun() if self._is_filled(name)]
+
+    def begun(self) -> list[str]:
+        """Also those whose tables are still empty."""
         tables = (name for name in self._store.list(self._folder) if name.endswith(_EPISODE))
-        names = (table.removesuffix(_EPISODE) for table in tables)
-        return sorted(name for name in names if self._is_filled(name) and self._known(name))
+        return sorted(filter(self._known, (table.removesuffix(_EPISODE) for table in tables)))
 
     def resolve(self, choice: Choice | None) -> Robot:
         """With no choice: the only one that is here, or else the default."""
@@ -46,13 +50,13 @@ class Robots:
             )
 
     def stored(self, name: str) -> Robot | None:
-        if not self._store.exists(path := self._path(name)):
-            return None
-        with decoding(self._store, path, "Restore it from a copy"):
+        path = self._path(name)
+        with decoding(self._store, path), suppress(FileNotFoundError, NotADirectoryError):
             return Robot.from_dict(json.loads(self._store.get(path)))
+        return None
 
     def keep(self, robot: Robot) -> None:
-        self._store.put(self._path(robot.name), json.dumps(robot.to_dict(), indent=1).encode())
+        self._store.put_new(self._path(robot.name), json.dumps(robot.to_dict(), indent=1).encode())
 
     def _usual(self) -> str:
         names = self.names()
@@ -68,7 +72,7 @@ class Robots:
         return self.stored(name) or (built_in(name) if name in built_in_names() else None)
 
     def _is_filled(self, name: str) -> bool:
-        return bool(self._store.list(f"{self._folder}/{name}{_EPISODE}/snapshot"))
+        return not self._store.is_empty(f"{self._folder}/{name}{_EPISODE}/snapshot")
 
     def _path(self, name: str) -> str:
         return f"{self._folder}/{name}{_EPISODE}/_robomind/robot.json"

@@ -17,8 +17,9 @@ class TagNames:
     def __init__(self, store: Store, folder: str) -> None:
         self._store, self._folder = store, folder
 
-    def given(self) -> set[str]:
-        return {name.removeprefix(_PREFIX) for name in self._store.list(self._folder)}
+    def given(self, starting: str = "") -> set[str]:
+        names = self._store.list(self._folder, _PREFIX + starting)
+        return {name.removeprefix(_PREFIX) for name in names}
 
     def give(self, tag: str) -> None:
         self._store.put_new(self._path(tag), b"")
@@ -30,7 +31,7 @@ class TagNames:
 
     def expired_on(self, tag: str) -> str:
         """Empty if it has not."""
-        return self._store.get(self._path(tag)).decode() if tag in self.given() else ""
+        return self._store.get(self._path(tag)).decode() if tag in self.given(tag) else ""
 
     def refuse_if_expired(self, tag: str) -> None:
         if when := self.expired_on(tag):

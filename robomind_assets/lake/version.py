@@ -88,15 +88,15 @@ def full_tag(group: TableGroup, tag: str) -> str:
     """`3` stands for the automatic Tag that ends in it, unless a Tag has that very name."""
     tag = str(tag)
     is_number = re.fullmatch("@?[0-9]+", tag) and tag not in {
-        *group.raw["info"].tags(),
-        *group.tag_names.given(),
+        *group.raw["info"].tags(tag),
+        *group.tag_names.given(tag),
     }
     return group.robot.default_tag_prefix + tag.lstrip("@") if is_number else tag
 
 
 def find_version(group: TableGroup, tag: str) -> Version | None:
     raw = group.raw["info"]
-    info = group.tagged(raw.name, tag) if tag in raw.tags() else None
+    info = group.tagged(raw.name, tag) if tag in raw.tags(tag) else None
     return _resolve(group, tag, info) if info else None
 
 

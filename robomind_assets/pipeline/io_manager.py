@@ -13,6 +13,7 @@ from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.errors import RobomindError, SettingError, printable
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.publish.tags import is_published
+from robomind_assets.lake.storage.hold import Hold
 from robomind_assets.lake.table import Table
 from robomind_assets.lake.write.adoption import read_ledger
 from robomind_assets.lake.write.changes import Change, entry_of
@@ -56,7 +57,7 @@ class PaimonIOManager(dg.ConfigurableIOManager):
     _stack: ExitStack = PrivateAttr()
     robots: dg.ResourceDependency[Robots]
     _writers: dict[str, Writer] = PrivateAttr(default_factory=dict)
-    _has_lock: bool = PrivateAttr(False)
+    _hold: Hold | None = PrivateAttr(None)
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["PaimonIOManager"]:
@@ -105,17 +106,17 @@ class PaimonIOManager(dg.ConfigurableIOManager):
 
     def lock(self) -> None:
         """It is held to the run's end, for every robot."""
-        if not self._has_lock:
+        if not self._hold:
             group = self.groups[0]
             self._log.info(printable(f"The warehouse is {group.warehouse}."))
-            self._stack.enter_context(writer_lock(group, self._owner, self._log.warning))
-            self._has_lock = True
+            locking = writer_lock(group, self._owner, self._log.warning)
+            self._hold = self._stack.enter_context(locking)
 
     def writer_of(self, robot_name: str) -> Writer:
         if robot_name not in self._writers:
             check_tables(group := self.group_of(robot_name))
             self.lock()
-            opening = open_writer(group, self._owner, self._log.warning, has_lock=True)
+            opening = open_writer(group, self._owner, self._log.warning, self._hold)
             self._writers[robot_name] = self._stack.enter_context(opening)
         return self._writers[robot_name]
 
@@ -131,7 +132,7 @@ class PaimonIOManager(dg.ConfigurableIOManager):
             group = self.group_of(name)
             if group.exists(role):  # Only an ingest may create tables.
                 return self.writer_of(name).group.latest(role)
-            if not (self._has_lock or self.has_episodes()):
+            if not (self._hold or self.has_episodes()):
                 group.require(role)
             return None
 

@@ -44,7 +44,7 @@ def page_of(asset: str, group: TableGroup, ledger: Ledger) -> Page | None:
     if not group.exists(TABLE_OF_ASSET[asset]):
         return None
     table, newest = group.latest(TABLE_OF_ASSET[asset]), next(sound_versions(group), None)
-    if not {"stat": table.snapshot_id, "info": newest}.get(asset, group.has_episodes()):
+    if not {"stat": table.blocks, "info": newest}.get(asset, group.has_episodes()):
         return None
     summary = {
         "warehouse": group.warehouse,

@@ -1,8 +1,10 @@
 """A store below a prefix of an S3 bucket."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from typing import TypeVar
 
@@ -11,6 +13,7 @@ import pyarrow as pa
 from robomind_assets.lake.storage import lease
 from robomind_assets.lake.storage.folder import Buffers
 from robomind_assets.lake.storage.hold import Hold
+from robomind_assets.lake.storage.memory import Memory
 from robomind_assets.s3 import multipart
 from robomind_assets.s3.bucket import Bucket, Listed
 from robomind_assets.s3.client import threads
@@ -24,6 +27,7 @@ class BucketStore:
     bucket: Bucket
     prefix: str
     """Empty, or with a last slash."""
+    _memory: Memory = field(default_factory=Memory, compare=False, repr=False)
 
     @property
     def location(self) -> str:
@@ -33,7 +37,8 @@ class BucketStore:
         return self.prefix + path
 
     def get(self, path: str, start: int = 0, size: int | None = None) -> bytes:
-        return self.bucket.get(self._key(path), start, size)
+        ask = partial(self.bucket.get, self._key(path), start, size)
+        return self._memory.recall(path, (start, size), ask)
 
     def open(self, path: str) -> pa.NativeFile:
         # A Parquet file holds one chunk's arrays, and comes sooner whole than column by column.
@@ -43,15 +48,17 @@ class BucketStore:
         return threads().map(read, items)
 
     def exists(self, path: str) -> bool:
-        return self.bucket.head(self._key(path)) is not None
+        return bool(self._memory.recall(path, "head", partial(self.bucket.head, self._key(path))))
 
     def is_empty(self, folder: str) -> bool:
         # A console's "new folder" is an object with the folder's own key.
         below = self._key(f"{folder}/")
-        return all(one.key == below for one in self.bucket.list(below, page_keys=2))
+        keys = (one.key for one in self.bucket.list(below, page_keys=2))
+        return self._memory.recall(f"{folder}/", "empty", lambda: all(k == below for k in keys))
 
     def list(self, folder: str, prefix: str = "") -> Sequence[str]:
-        return [name.rstrip("/") for name, _ in self._listed(folder, prefix)]
+        names = (name.rstrip("/") for name, _ in self._listed(folder, prefix))
+        return [*self._memory.recall(f"{folder}/", ("list", prefix), lambda: [*names])]
 
     def stat(self, folder: str) -> dict[str, tuple[int, float]]:
         listed = self._listed(folder)
@@ -63,9 +70,11 @@ class BucketStore:
         return ((one.key.removeprefix(below), one) for one in listed if one.key != below)
 
     def put(self, path: str, data: bytes) -> None:
+        self._memory.forget(path)
         self.bucket.put(self._key(path), data)
 
     def put_new(self, path: str, data: bytes) -> bool:
+        self._memory.forget(path)
         return self.bucket.put_if(self._key(path), data, None) is not None
 
     @contextmanager
@@ -84,8 +93,14 @@ class BucketStore:
         self.delete_files([one.removeprefix(self.prefix) for one in keys])
 
     def delete_files(self, paths: Iterable[str]) -> None:
-        for _ in self.each(self.bucket.delete, map(self._key, paths)):
-            pass
+        def delete(path: str) -> None:
+            self._memory.forget(path)
+            self.bucket.delete(self._key(path))
+
+        deque(self.each(delete, paths), maxlen=0)
+
+    def as_sole_writer(self) -> AbstractContextManager[None]:
+        return self._memory.switched_on()
 
     def locked(
         self, path: str, owner: str, on_wait: Callable[[str], None]

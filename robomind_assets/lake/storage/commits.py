@@ -13,7 +13,7 @@ from pypaimon.write.commit_message import CommitMessage
 from pypaimon.write.table_delete import TableDeleteByRowId
 
 from robomind_assets.lake.storage.merging import merge_on_commit
-from robomind_assets.lake.storage.paimon import PaimonTable
+from robomind_assets.lake.storage.paimon import PaimonTable, Snapshot
 from robomind_assets.lake.storage.uploads import NewFile
 
 _DELETE = 1
@@ -33,7 +33,7 @@ class Commit:
     """Gathers what one snapshot changes."""
 
     def __init__(self, table: PaimonTable) -> None:
-        self.table_name = table.name
+        self._raw, self.table_name = table, table.name
         identifier = Identifier.from_string(table.name)
         self._table = FileStoreTable(table.file_io, identifier, table.location, table.schema())
         self._messages: list[CommitMessage] = []
@@ -80,14 +80,37 @@ class Commit:
         return added[0].file_name if added else ""
 
     def make(
-        self, properties: Mapping[str, str], overwrite: bool, conflicts_since: int | None
-    ) -> None:
+        self, base: int, properties: Mapping[str, str], overwrite: bool, conflicts_since: int | None
+    ) -> bool:
+        """As the snapshot after `base`, and as no other. False if someone else has made that."""
         for message in self._messages if conflicts_since else ():
             message.check_from_snapshot = conflicts_since
-        builder = self._table.copy({"commit.max-retries": "2"}).new_batch_write_builder()
+        return self._make(base, properties, overwrite, {})
+
+    def make_empty(self, base: int) -> bool:
+        return self._make(base, {}, False, {"snapshot.ignore-empty-commit": "false"})
+
+    def _make(
+        self, base: int, properties: Mapping[str, str], overwrite: bool, options: dict[str, str]
+    ) -> bool:
+        drafts: list[Snapshot] = []
+
+        def keep_draft(_base: object, draft: Snapshot, _statistics: object) -> bool:
+            drafts.append(draft)
+            return True
+
+        pinned = self._raw.snapshot(base) if base else None
+        if base and not pinned:
+            return False
+        builder = self._table.copy(options).new_batch_write_builder()
         with closing((builder.overwrite() if overwrite else builder).new_commit()) as committer:
-            merge_on_commit(committer.file_store_commit)
+            # pypaimon only drafts the snapshot. It would move on to a newer base, and past a fence.
+            inner = committer.file_store_commit
+            inner.snapshot_manager.get_latest_snapshot = lambda: pinned
+            inner.snapshot_commit.commit = keep_draft
+            merge_on_commit(inner, overwrite)
             committer.commit(self._messages, dict(properties))
+        return all(map(self._raw.put_snapshot, drafts))
 
     def _described(self, file: NewFile) -> DataFileMeta:
         no_key, no_stats = GenericRow([], []), SimpleStats.empty_stats()

@@ -19,13 +19,13 @@ class _Status(NamedTuple):
 class _Output(io.BytesIO):
     """Stored only if its `with` block ends well."""
 
-    def __init__(self, store: Store, path: str) -> None:
-        self._store, self._path = store, path
+    def __init__(self, store: Store, path: str, sizes: dict[str, int]) -> None:
+        self._store, self._path, self._sizes = store, path, sizes
 
     def __exit__(self, error_type: object, *_: object) -> None:
         if error_type is None:
             with self._store.uploading() as upload:
-                upload(self._path, [[avro.sealed(self.getvalue())]])
+                self._sizes[self._path] = upload(self._path, [[avro.sealed(self.getvalue())]])
 
 
 class StoreFileIO(FileIO):  # type: ignore[misc]
@@ -34,6 +34,7 @@ class StoreFileIO(FileIO):  # type: ignore[misc]
     def __init__(self, store: Store) -> None:
         self._store = store
         self.properties = Options({})
+        self._sizes: dict[str, int] = {}
 
     def _relative(self, path: str) -> str:
         return path.removeprefix(f"{self._store.location}/")
@@ -42,7 +43,7 @@ class StoreFileIO(FileIO):  # type: ignore[misc]
         return io.BytesIO(avro.checked(self._store.get(self._relative(path))))
 
     def new_output_stream(self, path: str) -> io.BytesIO:
-        return _Output(self._store, self._relative(path))
+        return _Output(self._store, self._relative(path), self._sizes)
 
     def try_to_write_atomic(self, path: str, content: str) -> bool:
         if path.rpartition("/")[2].startswith("schema-"):
@@ -53,8 +54,8 @@ class StoreFileIO(FileIO):  # type: ignore[misc]
         self._store.put(self._relative(path), content.encode())
 
     def get_file_status(self, path: str) -> _Status:
-        with self._store.open(self._relative(path)) as file:
-            return _Status(path, file.size())
+        relative = self._relative(path)
+        return _Status(path, self._sizes.pop(relative, 0) or len(self._store.get(relative)))
 
     def list_status(self, path: str) -> list[_Status]:
         return [_Status(f"{path}/{name}") for name in self._store.list(self._relative(path))]
@@ -65,7 +66,7 @@ class StoreFileIO(FileIO):  # type: ignore[misc]
         return self._store.exists(self._relative(path))
 
     def delete(self, path: str, recursive: bool = False) -> bool:
-        self._store.delete(self._relative(path))
+        self._store.delete_files([self._relative(path)])
         return True
 
     def mkdirs(self, path: str) -> bool:

@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISREG
@@ -143,6 +143,9 @@ class FolderStore:
                 raise OSError(error.errno, error.strerror, str(file)) from error
         else:
             file.unlink(missing_ok=True)
+
+    def as_sole_writer(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def locked(
         self, path: str, owner: str, on_wait: Callable[[str], None]

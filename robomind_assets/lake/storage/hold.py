@@ -6,8 +6,8 @@ class Hold:
 
     can_lapse = False
     """Whether a writer can lose it and live on, or have a put arrive after it has gone."""
-    is_taken_over = False
-    """Its last holder never gave it up. Whoever has fenced that one off resets this."""
+    needs_fence = False
+    """Its last holder may yet make a put. If this is left set, the next holder finds it so."""
     is_lost = False
     """As far as is known without asking."""
 

@@ -49,7 +49,7 @@ class Lease(Hold):
             if seen.etag != last:
                 last, since = seen.etag, time.monotonic()
             if not seen.holder or time.monotonic() - since >= seen.term:
-                self._etag, self.is_taken_over = seen.etag, bool(seen.holder)
+                self._etag, self.needs_fence = seen.etag, bool(seen.holder)
                 if self._write(self._id, self._term):
                     return
                 continue
@@ -67,9 +67,9 @@ class Lease(Hold):
                 self._rewrite(self._id, self._term)
 
     def give_up(self) -> None:
-        """If the last holder is not yet fenced off, the next has to take it over too."""
+        """One that still needs a fence is left as lapsed, and not as free."""
         with suppress(BucketError):  # Then it lapses.
-            self._rewrite(self._id if self.is_taken_over else "", 0)
+            self._rewrite(self._id if self.needs_fence else "", 0)
 
     def check(self) -> None:
         if self.is_lost or _look(self._bucket, self._key).holder != self._id:

@@ -7,7 +7,7 @@ import io
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import fastavro
@@ -87,8 +87,8 @@ def _records(store: Store, path: str) -> Iterator[Any]:
 
 
 def manifest_names(store: Store, table: str, *lists: str) -> list[str]:
-    listed = (record for name in lists for record in _records(store, f"{table}/manifest/{name}"))
-    return [record["_FILE_NAME"] for record in listed]
+    listed = store.each(lambda name: [*_records(store, f"{table}/manifest/{name}")], lists)
+    return [record["_FILE_NAME"] for records in listed for record in records]
 
 
 index_file_names = manifest_names
@@ -96,7 +96,8 @@ index_file_names = manifest_names
 
 
 def read_manifests(store: Store, table: str, *lists: str) -> list[Manifest]:
-    return [read_manifest(store, table, name) for name in manifest_names(store, table, *lists)]
+    names = manifest_names(store, table, *lists)
+    return list(store.each(partial(read_manifest, store, table), names))
 
 
 # Manifests never change, and a run plans the same table after each of its commits.

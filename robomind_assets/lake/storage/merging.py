@@ -10,14 +10,16 @@ _SPARE_MANIFESTS = 8
 _FULL_BYTES = 2**20
 
 
-def merge_on_commit(commit: Any) -> None:
+def merge_on_commit(commit: Any, is_overwrite: bool) -> None:
     """Have this FileStoreCommit merge the manifests that it carries over from the last snapshot."""
     lists, files = commit.manifest_list_manager, commit.manifest_file_manager
     write = lists.write
 
     def write_merged(name: str, manifests: list[Any]) -> Any:
         is_base_list = name.endswith("-0")
-        if is_base_list and (first := first_to_merge([m.file_size for m in manifests])) is not None:
+        # All but one of an overwritten table's entries cancel out, so its readers need few files.
+        first = 0 if is_overwrite else first_to_merge([m.file_size for m in manifests])
+        if is_base_list and len(manifests) > 1 and first is not None:
             entries = [
                 e for m in manifests[first:] for e in files.read(m.file_name, drop_stats=False)
             ]

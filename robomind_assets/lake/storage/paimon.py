@@ -66,14 +66,24 @@ class PaimonTable:
 
     def snapshot(self, snapshot_id: int | None = None) -> Snapshot | None:
         """The latest, unless one is named. None if it has expired, or there is none yet."""
-        return self._read(self._snapshot_path(snapshot_id or self.snapshot_id()))
+        snapshot_id = snapshot_id or self.snapshot_id()
+        return self._read(self._snapshot_path(snapshot_id)) if snapshot_id else None
+
+    def put_snapshot(self, snapshot: Snapshot) -> bool:
+        """False if its id is taken."""
+        data = JSON.to_json(snapshot, indent=2).encode()
+        return self.store.put_new(self._snapshot_path(snapshot.id), data)
+
+    def hint_at(self, snapshot_id: int) -> None:
+        with suppress(OSError):  # It only spares readers a listing.
+            self.store.put(f"{self.folder}/snapshot/LATEST", b"%d" % snapshot_id)
 
     def snapshot_id(self) -> int:
         """0 if there is none. A writer that was killed may have left the hint behind."""
         with suppress(OSError, ValueError):
             hint = int(self.store.get(f"{self.folder}/snapshot/LATEST"))
-            exists = [self.store.exists(self._snapshot_path(at)) for at in (hint, hint + 1)]
-            if exists == [True, False]:
+            paths = map(self._snapshot_path, (hint, hint + 1))
+            if list(self.store.each(self.store.exists, paths)) == [True, False]:
                 return hint
         return self._highest("snapshot") or 0
 
@@ -87,12 +97,17 @@ class PaimonTable:
     def snapshot_ids(self) -> list[int]:
         return self._numbered("snapshot")
 
-    def forget_earlier_snapshots(self) -> None:
+    def forget_snapshots(self, earlier: Sequence[int]) -> None:
         """Oldest first, since readers expect no gap."""
-        if earlier := self.snapshot_ids()[:-1]:
+        if earlier:
             self.store.put(f"{self.folder}/snapshot/EARLIEST", b"%d" % (earlier[-1] + 1))
         for snapshot_id in earlier:
-            self.store.delete(self._snapshot_path(snapshot_id))
+            self.store.delete_files([self._snapshot_path(snapshot_id)])
+
+    def forget_if_expired(self, snapshot_id: int) -> None:
+        with suppress(FileNotFoundError):
+            if snapshot_id < int(self.store.get(f"{self.folder}/snapshot/EARLIEST")):
+                self.store.delete_files([self._snapshot_path(snapshot_id)])
 
     def branches(self) -> list["PaimonTable"]:
         """Each has snapshots and Tags of its own, which refer to this table's files."""
@@ -102,11 +117,11 @@ class PaimonTable:
         ]
 
     def snapshots_after(self, snapshot_id: int) -> list[Snapshot | None]:
-        return [self.snapshot(later) for later in range(snapshot_id + 1, self.snapshot_id() + 1)]
+        return list(self.store.each(self.snapshot, range(snapshot_id + 1, self.snapshot_id() + 1)))
 
-    def tags(self) -> list[str]:
-        names = self.store.list(f"{self.folder}/tag")
-        return [name.removeprefix(TAG_PREFIX) for name in names if name.startswith(TAG_PREFIX)]
+    def tags(self, starting: str = "") -> list[str]:
+        names = self.store.list(f"{self.folder}/tag", TAG_PREFIX + starting)
+        return [name.removeprefix(TAG_PREFIX) for name in names]
 
     def tagged(self, tag: str) -> Snapshot | None:
         return self._read(self.tag_path(tag))

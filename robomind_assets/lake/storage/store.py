@@ -68,6 +68,9 @@ class Store(Hashable, Protocol):
     def delete_files(self, paths: Iterable[str]) -> None:
         """In any order. They need not exist."""
 
+    def as_sole_writer(self) -> AbstractContextManager[None]:
+        """Within it, what others do to schemas, snapshots and Tags may be seen late."""
+
     def locked(
         self, path: str, owner: str, on_wait: Callable[[str], None]
     ) -> AbstractContextManager[Hold]:

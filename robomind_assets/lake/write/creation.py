@@ -4,6 +4,7 @@ from robomind_assets.contract.tables import ACTION, ROLES, TABLE_OPTIONS, Role
 from robomind_assets.errors import WarehouseError, name_some
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.storage import paimon
+from robomind_assets.lake.storage.hold import Hold
 
 _ESSENTIAL_OPTIONS = ("row-tracking.enabled", "data-evolution.enabled", "deletion-vectors.enabled")
 
@@ -20,9 +21,14 @@ def check_tables(group: TableGroup) -> None:
             )
 
 
-def create_tables(group: TableGroup) -> None:
+def create_tables(group: TableGroup, hold: Hold) -> None:
     check_tables(group)
     if _is_superseded(group):
+        if hold.can_lapse:  # No put can fence these deletes off from the next writer's tables.
+            raise WarehouseError(
+                f"{group.warehouse} has empty tables for another map called {group.robot.name}. "
+                f"Rename this one, or delete all of {group.location}/{group.robot.name}__*."
+            )
         for role in reversed(ROLES):  # The map lies in the first, and so goes last.
             group.store.delete(group.raw[role].folder)
             group.raw[role] = paimon.PaimonTable(group.store, group.raw[role].name)

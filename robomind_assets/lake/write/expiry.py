@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from robomind_assets.contract.tables import ROLES
+from robomind_assets.contract.tables import ROLES, Role
 from robomind_assets.errors import DamageError, name_some
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.history import remember_history
@@ -13,6 +13,7 @@ from robomind_assets.lake.storage import avro, references
 from robomind_assets.lake.storage.damage import decoding
 from robomind_assets.lake.storage.paimon import PaimonTable
 from robomind_assets.lake.storage.uploads import is_ours
+from robomind_assets.lake.write.writer import Writer
 
 # Stock writers take no lock, so a young file that no snapshot has had may be about to get one.
 _STRANGERS_SECONDS = 24 * 3600
@@ -20,7 +21,10 @@ _STRANGERS_SECONDS = 24 * 3600
 
 @dataclass(frozen=True)
 class Expiry:
+    """What no later writer can come to need, so it does no harm to carry it out late."""
+
     tags: list[str]
+    snapshots: dict[Role, list[int]]
     files: dict[str, int]
     """Path -> size."""
 
@@ -31,8 +35,8 @@ def plan_expiry(group: TableGroup, tags: Collection[str]) -> Expiry:
     if store.exists(path := _unfinished(group)):
         with decoding(store, path, "Delete it"):
             left_over = set(json.loads(store.get(path)))
-    files = (file for role in ROLES for file in _unneeded(group.raw[role], tags, left_over))
-    return Expiry(list(tags), dict(files))
+    files = dict(file for role in ROLES for file in _unneeded(group.raw[role], tags, left_over))
+    return Expiry(list(tags), {role: group.raw[role].snapshot_ids()[:-1] for role in ROLES}, files)
 
 
 def refuse_if_incomplete(group: TableGroup, tag: str) -> None:
@@ -72,21 +76,19 @@ def _unneeded(
                 yield path, size
 
 
-def carry_out(group: TableGroup, expiry: Expiry) -> None:
-    """Only a writer may."""
-    store = group.store
+def carry_out(writer: Writer, expiry: Expiry) -> None:
+    group, store = writer.group, writer.group.store
+    writer.hold.check()  # Or the plan could have taken a later writer's new files for unneeded.
     # Once their snapshots are gone, nothing else says that these files were ever committed.
     store.put(_unfinished(group), json.dumps(list(expiry.files)).encode())
     for tag in expiry.tags:
         group.tag_names.expire(tag)
     # Without its Tag on `info`, it is no longer a version.
     for role in reversed(ROLES):
-        for tag in expiry.tags:
-            store.delete(group.raw[role].tag_path(tag))
-        group.raw[role].forget_earlier_snapshots()
-    for path in expiry.files:
-        store.delete(path)
-    store.delete(_unfinished(group))
+        store.delete_files(map(group.raw[role].tag_path, expiry.tags))
+        group.raw[role].forget_snapshots(expiry.snapshots[role])
+    store.delete_files(expiry.files)
+    store.delete_files([_unfinished(group)])
     remember_history(group)
 
 

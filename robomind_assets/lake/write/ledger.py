@@ -20,7 +20,7 @@ import xxhash
 from robomind_assets.contract.images import Shape, Shapes
 from robomind_assets.contract.stamp import Stamp
 from robomind_assets.contract.tables import Role
-from robomind_assets.errors import DamageError, WarehouseError
+from robomind_assets.errors import DamageError, LostLockError, WarehouseError
 from robomind_assets.lake.edits import Edits, Found, Span, Values
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.stillness import STUCK
@@ -42,13 +42,14 @@ _FRAME = b'{"format": %d, "xxh3": "%s", "body": %s}'
 
 
 class Intent(NamedTuple):
-    """A commit that is about to be tried."""
+    """A commit or a Tag that is about to be tried."""
 
     role: Role
     base: int
-    """The table's snapshot until then."""
-    witness: str
+    """The table's snapshot until then, or the one that gets the Tag."""
+    witness: str = ""
     """A file that the commit adds."""
+    tag: str = ""
 
 
 class Ledger:
@@ -76,8 +77,9 @@ class Ledger:
         numbers = [int(name[:8]) for name in names if re.fullmatch(r"\d{8}\.json", name)]
         self._checkpoints = sorted(name for name in names if _CHECKPOINT.fullmatch(name))
         self._checkpoint_at = self._load_checkpoint()
-        for number in range(self.length + 1, max(numbers, default=0) + 1):
-            self._fold(self._read(self._path(number)))
+        paths = map(self._path, range(self.length + 1, max(numbers, default=0) + 1))
+        for body in group.store.each(self._read, paths):
+            self._fold(body)
         if self._undecided and self._has_happened(self._undecided):
             self._apply(self._undecided)
 
@@ -104,6 +106,10 @@ class Ledger:
         """Names the newest file, and differs in a ledger that was built anew."""
         return f"{self._origin}:{self.length}"
 
+    @property
+    def undecided(self) -> Intent | None:
+        return Intent(*self._undecided["intent"]) if self._undecided else None
+
     def append(self, entry: Entry, intent: Intent | None = None) -> None:
         """Only a writer may. With an intent, `settle` follows the commit."""
         self.settle()
@@ -116,7 +122,11 @@ class Ledger:
     def settle(self) -> None:
         """Record whether the last commit that was tried has happened."""
         if self._undecided:
-            self._write({"happened": self._has_happened(self._undecided)})
+            self.take_number()
+
+    def take_number(self) -> None:
+        """Write the next file, so that no one who has read only this far can write another."""
+        self._write({"happened": self._has_happened(self._undecided)} if self._undecided else {})
 
     def keep_checkpoint(self) -> None:
         """Only a writer may, and only once it has adopted what earlier formats left."""
@@ -127,8 +137,8 @@ class Ledger:
             body = _encoded(state | {"origin": self._origin, "length": self.length})
             name = f"checkpoint-{self.length:08d}.json"
             self.group.store.put(f"{self.folder}/{name}", _framed(body))
-            for older in set(self._checkpoints) - {name}:
-                self.group.store.delete(f"{self.folder}/{older}")
+            older = set(self._checkpoints) - {name}
+            self.group.store.delete_files(f"{self.folder}/{one}" for one in older)
             self._checkpoints, self._checkpoint_at = [name], self.length
 
     def _load_checkpoint(self) -> int:
@@ -151,7 +161,9 @@ class Ledger:
                     break
 
     def _has_happened(self, body: dict[str, Any]) -> bool:
-        role, base, witness = body["intent"]
+        role, base, witness, tag = Intent(*body["intent"])
+        if tag:
+            return tag in self.group.raw[role].tags(tag)
         snapshots = self.group.raw[role].snapshots_after(base)
         if any(s and (s.properties or {}).get(ENTRY_PROPERTY) == self.position for s in snapshots):
             return True
@@ -166,9 +178,9 @@ class Ledger:
             body["origin"] = uuid.uuid4().hex[:16]
         text = _encoded(body)
         if not self.group.store.put_new(self._path(self.length + 1), _framed(text)):
-            raise WarehouseError(
-                f"Another writer has changed {self.group.warehouse} without waiting for this one. "
-                "Check that the file system honours `flock`, and run again."
+            raise LostLockError(
+                f"Another writer has taken over {self.group.warehouse}: this one was paused for "
+                "longer than its lease, or the file system ignores `flock`. Run again."
             )
         self._fold(json.loads(text))
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from robomind_assets.contract.tables import Quality
 from robomind_assets.errors import DamageError
 from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.storage.hold import Hold
 from robomind_assets.lake.write import format_1
 from robomind_assets.lake.write.adoption import adopt_episodes, beyond_repair
 from robomind_assets.lake.write.changes import Change
@@ -20,13 +21,13 @@ from robomind_assets.lake.write.writer import Writer
 
 @contextmanager
 def open_writer(
-    group: TableGroup, owner: str, warn: Callable[[str], None], has_lock: bool = False
+    group: TableGroup, owner: str, warn: Callable[[str], None], hold: Hold | None = None
 ) -> Iterator[Writer]:
     """A writer whose ledger knows every episode and edit, with nothing left half done.
 
     A caller that writes to several groups holds their `writer_lock` itself.
     """
-    with Writer.locked(group, owner, warn, has_lock) as writer:
+    with Writer.locked(group, owner, warn, hold) as writer:
         try:
             writer.apply(catch_up(writer))
         except DamageError as error:

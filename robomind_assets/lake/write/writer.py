@@ -11,11 +11,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from robomind_assets.contract.tables import Role
-from robomind_assets.errors import RobomindError, WarehouseError, causes, name_some
+from robomind_assets.errors import LostLockError, RobomindError, WarehouseError, causes, name_some
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.storage import parquet
+from robomind_assets.lake.storage.hold import Hold
 from robomind_assets.lake.storage.uploads import Destination, NewFile
-from robomind_assets.lake.write import format_1, reclaiming
+from robomind_assets.lake.write import fencing, format_1, reclaiming
 from robomind_assets.lake.write.changes import (
     Append,
     Change,
@@ -29,6 +30,8 @@ from robomind_assets.lake.write.changes import (
 from robomind_assets.lake.write.creation import check_tables, create_tables
 from robomind_assets.lake.write.ledger import ENTRY_PROPERTY, WRITER_PROPERTY, Intent, Ledger
 from robomind_assets.lake.write.records import Entry
+
+_COMMIT_ATTEMPTS = 5
 
 
 @contextmanager
@@ -55,19 +58,25 @@ def explaining_write_failures(warehouse: str) -> Iterator[None]:
 
 
 @contextmanager
-def writer_lock(group: TableGroup, owner: str, warn: Callable[[str], None]) -> Iterator[None]:
+def writer_lock(group: TableGroup, owner: str, warn: Callable[[str], None]) -> Iterator[Hold]:
     """All groups of a database have the same."""
     with ExitStack() as stack:
         with explaining_write_failures(group.warehouse):
-            stack.enter_context(group.store.locked(group.lock_file, owner, warn))
-        yield
+            hold = stack.enter_context(group.store.locked(group.lock_file, owner, warn))
+            if hold.needs_fence:
+                fencing.fence_database(group, hold)
+        yield hold
 
 
 class Writer:
     """Exists only under the writer lock: see `locked`."""
 
-    def __init__(self, group: TableGroup, owner: str, warn: Callable[[str], None]) -> None:
-        self.group, self.ledger, self.warn = group, Ledger(group), warn
+    def __init__(
+        self, group: TableGroup, owner: str, warn: Callable[[str], None], hold: Hold
+    ) -> None:
+        self.group, self.ledger, self.warn, self.hold = group, Ledger(group), warn, hold
+        # After the reading, so that whoever takes over has a ledger file that ours would run into.
+        hold.check()
         self.shown_at: object = None
         """When the rows last showed all that the ledger says."""
         self._owner = owner
@@ -76,26 +85,35 @@ class Writer:
     @classmethod
     @contextmanager
     def locked(
-        cls, group: TableGroup, owner: str, warn: Callable[[str], None], has_lock: bool = False
+        cls, group: TableGroup, owner: str, warn: Callable[[str], None], hold: Hold | None = None
     ) -> Iterator["Writer"]:
         """Wait for the lock, create missing tables and clear up after a dead run."""
         with ExitStack() as stack:
             with explaining_write_failures(group.warehouse):
-                check_tables(group)
-                if not has_lock:
-                    stack.enter_context(writer_lock(group, owner, warn))
-                reclaiming.reclaim(group)
+                if hold is None:
+                    check_tables(group)
+                    hold = stack.enter_context(writer_lock(group, owner, warn))
+                stack.enter_context(group.store.as_sole_writer())
+                reclaiming.reclaim(group, hold)
                 format_1.clear_up_dead_run(group)
-                create_tables(group)
-                writer = cls(group, owner, warn)
+                create_tables(group, hold)
+                writer = cls(group, owner, warn, hold)
                 writer.ledger.check_complete()
                 writer.ledger.settle()
                 stack.callback(writer._close)
             yield writer
 
+    @property
+    def _in_flight(self) -> Intent | None:
+        """A put that was given up on, and may still arrive."""
+        return self.ledger.undecided if self.hold.can_lapse else None
+
     def _close(self) -> None:
+        if self._in_flight:
+            self.hold.needs_fence = True
+            return
         with suppress(OSError, WarehouseError):  # The next writer does it, or says why it cannot.
-            reclaiming.reclaim(self.group)
+            reclaiming.reclaim(self.group, self.hold)
             self.ledger.keep_checkpoint()
 
     @staticmethod
@@ -113,7 +131,12 @@ class Writer:
     def apply(self, changes: Iterable[Change]) -> None:
         """Each change is in the warehouse before the next is asked for."""
         with explaining_write_failures(self.group.warehouse):
+            if self._in_flight:
+                fencing.take_slot(self.group, self._in_flight)
+                self.ledger.settle()
             for change in changes:
+                if self.hold.is_lost:  # No fence, but it spares the new holder a race.
+                    self.hold.check()
                 if isinstance(change, Tag):
                     self._tag(change)
                 elif not isinstance(change, Entry):
@@ -131,9 +154,24 @@ class Writer:
             )
 
     def _tag(self, tag: Tag) -> None:
-        self.group.tag_names.give(tag.name)
-        if not self.group.raw[tag.role].create_tag(tag.name, tag.snapshot_id):
+        raw = self.group.raw[tag.role]
+        intent = Intent(tag.role, tag.snapshot_id or raw.snapshot_id(), tag=tag.name)
+        with self._announced(intent, Entry()):
+            self.group.tag_names.give(tag.name)
+            is_made = raw.create_tag(tag.name, intent.base)
+        if not is_made:
             raise WarehouseError(f"Someone else has just made the Tag {tag.name!r}. Name another.")
+
+    @contextmanager
+    def _announced(self, intent: Intent, entry: Entry) -> Iterator[None]:
+        """Around each put of a snapshot or a Tag, so that `fencing` knows of it."""
+        self.ledger.append(entry, intent)
+        yield
+        try:
+            self.ledger.settle()
+        except LostLockError:
+            fencing.take_back(self.group, intent)
+            raise
 
     def _commit(self, change: Append | Delete | Rewrite | Swap | Overwrite) -> None:
         # A fifth of a second of imports, which a run with nothing to commit is spared.
@@ -158,18 +196,20 @@ class Writer:
         else:
             commit.add([self._upload(role, change.rows), *getattr(change, "blobs", ())])
 
-        base = raw.snapshot_id()
-        if entry := entry_of(change):
-            self.ledger.append(entry, Intent(role, base, commit.witness))
-        # Paimon's conflict check reads every manifest, so it runs only if someone else committed.
-        since = getattr(change, "read_at", base)
-        properties = {ENTRY_PROPERTY: self.ledger.position, WRITER_PROPERTY: self._owner}
-        commit.make(
-            properties,
-            isinstance(change, Overwrite),
-            conflicts_since=since if since != base else None,
-        )
-        self.ledger.settle()
+        for _ in range(_COMMIT_ATTEMPTS):  # Stock writers take no lock.
+            base = raw.snapshot_id()
+            # Paimon's conflict check reads every manifest, so it runs only if someone came between.
+            since = getattr(change, "read_at", base)
+            with self._announced(Intent(role, base, commit.witness), entry_of(change)):
+                is_made = commit.make(
+                    base,
+                    {ENTRY_PROPERTY: self.ledger.position, WRITER_PROPERTY: self._owner},
+                    isinstance(change, Overwrite),
+                    conflicts_since=since if since != base else None,
+                )
+            if is_made:
+                return raw.hint_at(base + 1)
+        raise WarehouseError(f"Another program keeps committing to {raw.name}. Run again later.")
 
     def _upload(self, role: Role, rows: pa.Table) -> NewFile:
         # Stock readers take a file's columns to be in the table's order.
