@@ -1,8 +1,9 @@
 """What a RoboMIND file's path says about it: id, task, split, outcome, and why it failed."""
 
 from collections.abc import Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import NamedTuple
+from urllib.parse import quote, unquote
 
 from robomind_assets.contract.robot import FILE_NAME
 
@@ -94,6 +95,15 @@ def _outcome_folder(folders: Sequence[str]) -> int | None:
 def archive_of(path: str) -> str | None:
     archive = path.rpartition(MEMBER_MARK)[0]
     return archive if archive and not archive.endswith(":") else None
+
+
+def as_uri(path: str) -> str:
+    is_local = path.startswith("/")
+    return Path(path).as_uri() if is_local else quote(path, safe="/:", errors="surrogateescape")
+
+
+def from_uri(uri: str) -> str:
+    return unquote(uri.removeprefix("file://"), errors="surrogateescape")
 
 
 def member_name(path: str) -> str:

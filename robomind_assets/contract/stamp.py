@@ -7,7 +7,7 @@ from typing import NamedTuple
 class Stamp(NamedTuple):
     size: int
     modified_ns: int
-    """For a member of an archive, a digest of its bytes."""
+    """For an object, or a member of an archive, a digest of its bytes."""
     changed_ns: int
 
     @classmethod

@@ -30,8 +30,9 @@ from robomind_assets.lake.write.changes import Append, Change
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.records import Entry, EpisodeRecord, SetAside
 from robomind_assets.lake.write.showing import setting
-from robomind_assets.source.files import SourceFile, is_gone
+from robomind_assets.source.files import SourceFile
 from robomind_assets.source.instructions import Instructions
+from robomind_assets.source.places import is_gone
 
 
 class Booking:

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from robomind_assets.contract.paths import UNASSIGNED, as_text, merge_facts
+from robomind_assets.contract.paths import UNASSIGNED, as_text, as_uri, merge_facts
 from robomind_assets.ingest.tasks import Inspection
 from robomind_assets.lake.edits import Found
 from robomind_assets.source.files import SourceFile
@@ -41,7 +40,7 @@ def with_paths(found: Found, files: Sequence[SourceFile]) -> Found:
     return replace(
         found,
         source_key=as_text(files[0].source_key),
-        uri=Path(files[0].path).as_uri(),
+        uri=as_uri(files[0].path),
         task=task,
         split=split,
         success=success,

@@ -3,9 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
-from robomind_assets.contract.stamp import Stamp
 from robomind_assets.errors import RobomindError, SettingError, name_some
 from robomind_assets.ingest import repair
 from robomind_assets.ingest.admission import Batch, enter
@@ -23,6 +21,7 @@ from robomind_assets.lake.write.showing import show
 from robomind_assets.lake.write.writer import Writer
 from robomind_assets.source.files import SourceFile
 from robomind_assets.source.instructions import Instructions
+from robomind_assets.source.places import stamp_of
 from robomind_assets.workers.pool import Workers
 
 
@@ -30,7 +29,7 @@ from robomind_assets.workers.pool import Workers
 class Delivery:
     """Files to consider, in sorted path order."""
 
-    root: Path
+    root: str
     files: Sequence[SourceFile]
     instructions: Instructions | None = None
     replace: Collection[str] = ()
@@ -43,7 +42,7 @@ def admit(writer: Writer, workers: Workers, sorter: Sorter, delivery: Delivery) 
         yield from repair.repair_episode_table(writer)
     # A dead run's episode whose file has since changed or moved, or is packed, is taken up afresh.
     awaiting = awaiting_frames(group.latest("episode"), ledger)
-    overtaken = [r for r in awaiting if not r.stamp.same_content(Stamp.of(r.path))]
+    overtaken = [r for r in awaiting if not r.stamp.same_content(stamp_of(r.path))]
     yield from withdraw(writer, overtaken)
 
     statuses = survey(delivery.files, ledger, sorter.register)

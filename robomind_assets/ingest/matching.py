@@ -14,7 +14,8 @@ from robomind_assets.lake.frames import frames_by_episode
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.images import EpisodeImages, ImageStore
 from robomind_assets.lake.write.records import EpisodeRecord
-from robomind_assets.source.files import SourceFile, is_gone
+from robomind_assets.source.files import SourceFile
+from robomind_assets.source.places import is_gone
 from robomind_assets.workers.pool import Workers
 
 

@@ -13,7 +13,8 @@ from robomind_assets.ingest.register import Register
 from robomind_assets.ingest.trust import seeking_a_source
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.records import EpisodeRecord, SetAside
-from robomind_assets.source.files import SourceFile, is_gone
+from robomind_assets.source.files import SourceFile
+from robomind_assets.source.places import is_gone
 
 Status = Literal["new", "allocated", "stored", "rejected", "duplicate", "other"]
 

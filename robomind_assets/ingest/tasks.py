@@ -94,7 +94,7 @@ def read_vectors(robot: Robot, file: SourceFile) -> Vectors:
 
 
 def digest_file_images(robot: Robot, file: SourceFile) -> str:
-    with open_recording(robot, file) as recording:
+    with open_recording(robot, file, reads_all=True) as recording:
         return digest_images(recording.every_image())
 
 
@@ -118,7 +118,10 @@ def copy_frames(robot: Robot, destination: Destination, order: CopyOrder) -> Cop
     """Write an episode's blob files, checking each image on its way through."""
     digest, blobs = ImageDigest(), []
     freezes = {camera: Freezes(robot.fps) for camera in robot.rgb_cameras}
-    with destination.store.uploading() as upload, open_recording(robot, order.file) as recording:
+    with (
+        destination.store.uploading() as upload,
+        open_recording(robot, order.file, reads_all=True) as recording,
+    ):
         vectors = recording.vectors()
         if digest_vectors(robot, vectors) != order.vectors_digest:
             raise SourceError("it changed after discovery; run again")

@@ -7,7 +7,7 @@ from robomind_assets.contract.paths import archive_of
 from robomind_assets.contract.stamp import Stamp
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.records import Entry, EpisodeRecord
-from robomind_assets.source.files import is_gone
+from robomind_assets.source.places import is_gone
 
 
 def gives_way(ledger: Ledger, record: EpisodeRecord) -> bool:

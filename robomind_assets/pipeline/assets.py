@@ -56,7 +56,7 @@ def episode(
     admitting: Iterable[Change] = ()
     if source.asks_for_files or not (annotating and warehouse.has_episodes()):
         delivery = sharing.delivery(source, selection)
-        workers = executor.workers([str(delivery.root), group.warehouse], context.log)
+        workers = executor.workers([delivery.root, group.warehouse], context.log)
         if not sharing.has_work_for(group, workers):
             return NOTHING
         delivery = replace(delivery, replace=sharing.to_replace(name))
@@ -91,7 +91,7 @@ def frame(
     if release.is_done(context, writer.group):
         return Writes([])
     records = [r for r in awaiting_frames(episode, writer.ledger) if r.source_key in selection]
-    inputs = [str(record.input_root) for record in records[:1]]
+    inputs = [record.input_root for record in records[:1]]
     workers = executor.workers([*inputs, writer.group.warehouse], context.log)
     return Writes(transfer(writer, workers, records))
 

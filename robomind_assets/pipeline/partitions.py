@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -81,7 +80,7 @@ class Selection:
     def __init__(self, instance: dg.DagsterInstance, keys: Iterable[str]) -> None:
         self._instance, self._files = instance, set(map(_file_of, keys))
 
-    def among(self, files: Sequence[SourceFile], root: Path) -> list[SourceFile]:
+    def among(self, files: Sequence[SourceFile], root: str) -> list[SourceFile]:
         """The picked files, and the archives of picked members. Refuses a key that never had one.
 
         A registered file that has gone is no error, or it would hold up a whole backfill.

@@ -94,7 +94,7 @@ def materialize(
     groups = chosen or [TableGroup(warehouse, database)]
     config = jobs.run_config(
         source={
-            "input": input_folder and str(input_root(input_folder)),
+            "input": input_folder and input_root(input_folder),
             "instructions": instructions and os.fspath(instructions),
             "annotations": annotations and os.fspath(annotations),
             "replace": [replace] if isinstance(replace, str) else list(replace),

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Literal
 
 import dagster as dg
@@ -52,7 +51,7 @@ class Source(dg.ConfigurableResource["Source"]):
     def folder(self) -> str:
         return self.input or os.environ.get(INPUT, "")
 
-    def root(self) -> Path:
+    def root(self) -> str:
         if not self.folder:
             raise SettingError(f"No input is set. Set {INPUT}, or the launchpad's `source.input`.")
         return input_root(self.folder)

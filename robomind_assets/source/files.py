@@ -4,10 +4,11 @@ import errno
 import os
 import stat
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from robomind_assets.contract.paths import MEMBER_MARK, PathFacts, archive_of, read_path
 from robomind_assets.contract.stamp import Stamp
+from robomind_assets.source.objects import is_object
 
 # A download that lacks a part is taken as it is once it has rested this long.
 _ABANDONED_SECONDS = 24 * 3600
@@ -53,7 +54,7 @@ class SourceFile:
 
     def obstacle(self) -> str | None:
         """Why it cannot be opened, if that is plain without trying."""
-        if not self.is_loose:
+        if not self.is_loose or is_object(self.path):
             return None
         try:
             mode = os.stat(self.path).st_mode  # noqa: PTH116
@@ -66,12 +67,3 @@ class SourceFile:
             if os.access(self.path, os.R_OK | (os.X_OK if stat.S_ISDIR(mode) else 0)):
                 return None
         return "this user may not read it; check its permissions, and those of its folders"
-
-
-def is_gone(path: str) -> bool:
-    """What is merely out of reach is not. A member is there as long as its archive is."""
-    try:
-        Path(archive_of(path) or path).lstat()
-    except OSError as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError)
-    return False

@@ -1,14 +1,12 @@
 """The tar in an archive's parts, as a stream that only goes forward."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from pathlib import Path
 
 from isal import igzip_lib
 
-from robomind_assets.errors import MachineError
 from robomind_assets.source.parts import Part
+from robomind_assets.source.places import as_machine_error, blocks
 
 GZIP_START = b"\x1f\x8b"
 # `malloc` would get fresh pages for each larger piece, which costs a fifth of the time.
@@ -77,29 +75,24 @@ class Stream:
     def _unpacked(self) -> Iterator[bytes]:
         packed = self._packed()
         first = next(packed, b"")
-        blocks = chain([first], packed)
-        for piece in _inflated(blocks) if first.startswith(GZIP_START) else blocks:
+        packed = chain([first], packed)
+        for piece in _inflated(packed) if first.startswith(GZIP_START) else packed:
             self._on_progress()
             yield piece
 
     def _packed(self) -> Iterator[bytes]:
         for self.part_number, part in enumerate(self._parts):  # noqa: B020
-            try:
-                with Path(part.path).open("rb", buffering=0) as file:
-                    while block := file.read(_READ_BYTES):
-                        self.packed_bytes += len(block)
-                        yield block
-            except OSError as error:
-                raise MachineError(
-                    f"{part.name} cannot be read ({os.strerror(error.errno or 0)}); "
-                    "check its permissions, and the disk or the mount"
-                ) from error
+            failure = f"{part.name} cannot be read"
+            with as_machine_error(failure, "check its permissions, and the disk or the mount"):
+                for block in blocks(part.path, _READ_BYTES):
+                    self.packed_bytes += len(block)
+                    yield block
 
 
-def _inflated(blocks: Iterator[bytes]) -> Iterator[bytes]:
+def _inflated(packed: Iterator[bytes]) -> Iterator[bytes]:
     """A gzip file may be several, one after another, and be padded with zeros."""
     inflater = None
-    for block in blocks:
+    for block in packed:
         while block or (inflater and not inflater.needs_input):
             if inflater is None:
                 if not (block := block.lstrip(b"\0")):

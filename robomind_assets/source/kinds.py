@@ -1,11 +1,12 @@
 """Whether a file of any name may hold a recording."""
 
-import os
 import re
 from pathlib import Path
 from typing import Literal
 
 from robomind_assets.source.files import SourceFile
+from robomind_assets.source.objects import is_object
+from robomind_assets.source.places import open_binary
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _HDF5_NAME = re.compile(r"\.(hdf5?|h5|he5)(\.[\w-]+)?$", re.I)
@@ -25,14 +26,15 @@ def kind_of(file: SourceFile) -> Literal["hdf5", "archive"] | None:
     """A file that cannot be read counts as HDF5, so that reading it says why."""
     path, name = file.scratch or file.path, Path(file.path).name
     try:
-        if not Path(path).is_file():
+        if not (is_object(path) or Path(path).is_file()):
             return "hdf5" if _HDF5_NAME.search(name) or Path(path).is_dir() else None
-        with Path(path).open("rb") as opened:
-            head, size = opened.read(512), os.fstat(opened.fileno()).st_size
+        with open_binary(path, file.stamp.size) as opened:
+            head = opened.read(512)
             # After a user block, the signature is at a power of two.
-            starts = [0, *(2**power for power in range(9, size.bit_length()))]
-            if any(os.pread(opened.fileno(), len(_HDF5), at) == _HDF5 for at in starts):
-                return "archive" if head[257:262] == b"ustar" else "hdf5"
+            for start in (0, *(2**power for power in range(9, file.stamp.size.bit_length()))):
+                opened.seek(start)
+                if opened.read(len(_HDF5)) == _HDF5:
+                    return "archive" if head[257:262] == b"ustar" else "hdf5"
     except OSError:
         return "hdf5"
     if head.startswith(b"\0\5\x16\7"):  # macOS keeps a file's attributes under its name and `._`.

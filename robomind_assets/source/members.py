@@ -5,11 +5,10 @@ import tarfile
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import cycle
-from pathlib import Path
 from typing import IO, Any, cast
 
 import xxhash
@@ -32,6 +31,7 @@ from robomind_assets.source.inflating import (
 )
 from robomind_assets.source.layout import MAX_FILE_BYTES
 from robomind_assets.source.parts import Archive, Part, is_part
+from robomind_assets.source.places import as_machine_error, open_binary, using_scratch
 
 SCRATCH_FILES = 2
 """A member's bytes are there until this many more have been asked for."""
@@ -43,7 +43,7 @@ class Members:
     def __init__(
         self, file: SourceFile, is_wanted: Callable[[str], bool], on_progress: Callable[[], None]
     ) -> None:
-        with _as_machine_error("its folder cannot be listed", "check the disk or the mount"):
+        with as_machine_error("its folder cannot be listed", "check the disk or the mount"):
             archive = Archive.at(file.path)
         if archive is None:
             raise MachineError("it is gone; restore it")
@@ -55,7 +55,7 @@ class Members:
 
     def __enter__(self) -> "Members":
         # They have no names, so nothing is left of them after a kill.
-        with _using_scratch():
+        with using_scratch():
             made = (tempfile.TemporaryFile(buffering=0) for _ in range(SCRATCH_FILES))  # noqa: SIM115
             files = list(map(self._stack.enter_context, made))
         self._scratch = cycle(files)
@@ -116,7 +116,7 @@ class Members:
         if header.issparse():
             pieces = iter(partial(cast(IO[bytes], tar.extractfile(header)).read, 2**19), b"")
         scratch, digest = next(self._scratch), xxhash.xxh3_64()
-        with _using_scratch():
+        with using_scratch():
             scratch.seek(0)  # Writing over its pages is quicker than getting new ones.
             for piece in pieces:
                 digest.update(piece)
@@ -169,21 +169,6 @@ class Members:
 
 
 def _starts_gzip(part: Part) -> bool:
-    with suppress(OSError), Path(part.path).open("rb") as file:
+    with suppress(OSError), open_binary(part.path, part.stamp.size) as file:
         return file.read(3) == GZIP_START + b"\x08"
     return False
-
-
-@contextmanager
-def _as_machine_error(failure: str, remedy: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise MachineError(f"{failure} ({error.strerror}); {remedy}") from error
-
-
-_using_scratch = partial(
-    _as_machine_error,
-    "a member cannot be written to the temporary folder",
-    "make room there, or set TMPDIR",
-)

@@ -3,16 +3,20 @@
 import errno
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO
 
 import h5py
 
 from robomind_assets.contract.stamp import Stamp
 from robomind_assets.errors import MachineError, RobomindError, SourceError
-from robomind_assets.source import layout
+from robomind_assets.source import layout, objects
 from robomind_assets.source.files import SourceFile
+from robomind_assets.source.objects import is_object
+from robomind_assets.source.places import open_binary, using_scratch
 
 # HDF5 reports the system's errors as text, in exceptions of any type.
 _SYSTEM_ERROR = re.compile(r"errno = (\d+)|memory allocation failed|unable to allocate", re.I)
@@ -43,8 +47,10 @@ def reading() -> Iterator[None]:
 
 
 @contextmanager
-def open_file(source: SourceFile) -> Iterator[tuple[layout.Contents, int]]:
-    """With its descriptor. Leaving the block fails if the file changed under the reader."""
+def open_file(
+    source: SourceFile, reads_all: bool = False
+) -> Iterator[tuple[layout.Contents, int | None]]:
+    """With a descriptor, if it is local. Leaving the block fails if it changed under the reader."""
     if obstacle := source.obstacle():
         raise MachineError(obstacle)
     if source.refusal:
@@ -54,29 +60,44 @@ def open_file(source: SourceFile) -> Iterator[tuple[layout.Contents, int]]:
             f"it has {source.stamp.size:,} bytes, over the limit of {layout.MAX_FILE_BYTES:,}; "
             "split it"
         )
-    path = Path(source.scratch or source.path)
     with ExitStack() as stack:
         with reading():
             before = _unchanged(source)
-            if path.is_dir():
-                next(path.iterdir(), None)
-                raise MachineError("it is a folder that could not be listed; run again")
-            if not path.is_file() or before.size == 0:
-                raise SourceError("it is empty; download or unpack it again")
-            raw = stack.enter_context(path.open("rb", buffering=0))
+            raw, descriptor = _open_bytes(source, reads_all, stack)
             # HDF5's file lock fails on many shared file systems, and the stamp does its job.
-            # It cannot open a scratch file by path, since that has no name.
-            file = h5py.File(raw) if source.scratch else h5py.File(path, "r", locking=False)
+            is_named = not (source.scratch or is_object(source.path))
+            file = h5py.File(source.path, "r", locking=False) if is_named else h5py.File(raw, "r")
             contents = layout.Contents(stack.enter_context(file))
-        yield contents, raw.fileno()
+        yield contents, descriptor
     with reading():
         _unchanged(source, before)
+
+
+def _open_bytes(
+    source: SourceFile, reads_all: bool, stack: ExitStack
+) -> tuple[IO[bytes], int | None]:
+    path = source.scratch or source.path
+    if not is_object(path) and Path(path).is_dir():
+        next(Path(path).iterdir(), None)
+        raise MachineError("it is a folder that could not be listed; run again")
+    if source.stamp.size == 0 or not (is_object(path) or Path(path).is_file()):
+        raise SourceError("it is empty; download or unpack it again")
+    if not (is_object(path) and reads_all):
+        raw = stack.enter_context(open_binary(path, source.stamp.size))
+        return raw, None if is_object(path) else raw.fileno()
+    # Its cameras may be interleaved, so reading it in place could fetch each byte several times.
+    with using_scratch():
+        copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        copy.writelines(objects.blocks(path))
+        copy.flush()
+    return copy, copy.fileno()
 
 
 def _unchanged(source: SourceFile, since: Stamp | None = None) -> Stamp:
     if source.scratch:
         return source.stamp
-    now = Stamp.from_status(Path(source.path).stat())
+    path = source.path
+    now = objects.stamp_of(path) if is_object(path) else Stamp.from_status(Path(path).stat())
     if not now.same_content(source.stamp) or now != (since or now):
         raise SourceError("it changed after discovery; run again once it has stopped changing")
     return now

@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from string import ascii_lowercase
 from typing import NamedTuple
 
 from robomind_assets.contract.stamp import Stamp
+from robomind_assets.source.places import beside
 
 # The name of the whole, then what `split` or 7-Zip add. One digit is wget's second download.
 _NAME = re.compile(
@@ -39,14 +39,12 @@ class Archive:
 
     @classmethod
     def at(cls, path: str) -> "Archive | None":
-        folder = Path(path).parent
-        beside = (f"{folder}/{file.name}" for file in folder.iterdir())
-        return next((one for one in group_parts(beside) if one.path == path), None)
+        return next((one for one in group_parts(beside(path)) if one.path == path), None)
 
     @property
     def stamp(self) -> Stamp:
         sizes, modified, changed = zip(*(part.stamp for part in self.parts), strict=True)
-        return Stamp(sum(sizes), max(modified), max(changed))
+        return Stamp(sum(sizes), sum(modified), max(changed))
 
     @property
     def readable(self) -> list[Part]:
@@ -71,9 +69,9 @@ def is_part(name: str) -> bool:
     return bool(_NAME.fullmatch(name))
 
 
-def group_parts(paths: Iterable[str]) -> list[Archive]:
+def group_parts(stamps: Mapping[str, Stamp]) -> list[Archive]:
     series: dict[tuple[str, str, str, str], dict[int, str]] = defaultdict(dict)
-    for path in paths:
+    for path in stamps:
         folder, _, name = path.rpartition("/")
         if found := _NAME.fullmatch(name):
             joint, ending = found[2] or found[4] or "", found[3] or found[5] or ""
@@ -85,7 +83,7 @@ def group_parts(paths: Iterable[str]) -> list[Archive]:
         first = int(like.isdecimal() and 0 not in by_number)
         expected = range(first, min(max(by_number), first + 2 * len(by_number) + 100))
         missing = [name + joint + _ending(n, like) for n in expected if n not in by_number]
-        parts = [Part(path, Stamp.of(path)) for _, path in sorted(by_number.items())]
+        parts = [Part(path, stamps[path]) for _, path in sorted(by_number.items())]
         archives.append(
             Archive(name, f"{folder}/{name}{joint}{_ending(first, like)}", parts, missing)
         )

@@ -25,8 +25,10 @@ _SHAPE_SAMPLES = 3
 
 
 @contextmanager
-def open_recording(robot: Robot, source: SourceFile) -> Iterator["Recording"]:
-    with open_file(source) as opened:
+def open_recording(
+    robot: Robot, source: SourceFile, reads_all: bool = False
+) -> Iterator["Recording"]:
+    with open_file(source, reads_all) as opened:
         yield Recording(robot, *opened)
 
 
@@ -34,14 +36,15 @@ class Recording:
     """A validated file. Any method raises SourceError if the file turns out to be damaged."""
 
     @reading()
-    def __init__(self, robot: Robot, contents: layout.Contents, descriptor: int) -> None:
-        self.robot, self._contents, self._descriptor = robot, contents, descriptor
+    def __init__(self, robot: Robot, contents: layout.Contents, descriptor: int | None) -> None:
+        self.robot, self._contents = robot, contents
         self._file = file = contents.file
         self.frame_count = contents.frame_count(robot)
         self.cameras = [camera for camera in robot.cameras if camera.dataset in contents.names]
         """Those that it has."""
         is_plain = file.userblock_size == 0 and file.id.get_create_plist().get_sizes() == (8, 8)
-        self._heap = GlobalHeap(descriptor, layout.MAX_IMAGE_BYTES) if is_plain else None
+        self._descriptor = descriptor if is_plain else None
+        self._heap = self._descriptor and GlobalHeap(self._descriptor, layout.MAX_IMAGE_BYTES)
 
     @reading()
     def vectors(self) -> dict[str, Array]:
@@ -65,7 +68,7 @@ class Recording:
             offset = dataset.id.get_offset()
             if self._heap and offset is not None and h5py.check_vlen_dtype(dataset.dtype) == "u1":
                 yield from self._heap.values(offset, self.frame_count, rows)
-            elif self._heap and (offsets := row_offsets(dataset)):
+            elif self._descriptor and (offsets := row_offsets(dataset)):
                 yield from read_rows(self._descriptor, dataset, [offsets[row] for row in rows])
             else:
                 yield from _images_through_h5py(dataset, rows)

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from robomind_assets.contract.stamp import MISSING
 from robomind_assets.errors import ArchiveError, DamagedArchiveError
 from robomind_assets.source import members
 from robomind_assets.source.discovery import discover
@@ -158,7 +159,7 @@ def test_scratch_is_two_members_and_none_past_the_limit(tmp_path, monkeypatch):
     ],
 )
 def test_parts_are_grouped_by_name(names, first, missing):
-    (archive,) = group_parts(f"/nowhere/{name}" for name in names)
+    (archive,) = group_parts({f"/nowhere/{name}": MISSING for name in names})
     assert (archive.path, len(archive.missing)) == (f"/nowhere/{first}", missing)
 
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -35,7 +34,7 @@ _NEVER = "it is in a bin or not named like a recording, so it is never ingested"
 def check_sources(
     version: Version,
     workers: Workers,
-    root: Path,
+    root: str,
     by_content: Mapping[Content, Sequence[Episode]],
     dropped: Sequence[EpisodeRecord],
 ) -> tuple[int, list[dict[str, str]], list[dict[str, str]]]:
@@ -72,7 +71,7 @@ def check_sources(
 
 
 def _read_everything(
-    robot: Robot, workers: Workers, root: Path
+    robot: Robot, workers: Workers, root: str
 ) -> Iterator[tuple[SourceFile, tuple[Inspection, str] | str | RobomindError]]:
     """Each file and member that may hold a recording, and each archive that is not sound."""
     read, everything = partial(tasks.read_whole, robot), discover(root, everything=True)

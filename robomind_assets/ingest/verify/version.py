@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -44,7 +43,7 @@ class Verification:
 
 
 def verify(
-    group: TableGroup, version: Version, workers: Workers, root: Path | None, decode: bool
+    group: TableGroup, version: Version, workers: Workers, root: str | None, decode: bool
 ) -> Verification:
     result = Verification(version.tag, problems=list(_damage(group, version)))
     try:

@@ -11,12 +11,11 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
 from robomind_assets.contract.images import Shapes, probe
-from robomind_assets.contract.paths import as_text, read_path
+from robomind_assets.contract.paths import as_text, from_uri, read_path
 from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.stamp import MISSING
 from robomind_assets.contract.tables import Quality
@@ -121,8 +120,7 @@ def _as_its_path_says(episode: Episode) -> Episode:
 
 
 def _source_path(episode: Episode) -> str:
-    uri = episode.metadata.get("source", {}).get("uri", "")
-    return unquote(urlsplit(uri).path, errors="surrogateescape")
+    return from_uri(episode.metadata.get("source", {}).get("uri", ""))
 
 
 def _read_frames(

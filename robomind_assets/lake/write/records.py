@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -44,10 +43,9 @@ class EpisodeRecord:
     drop: Literal["", "begun", "done"] = ""
 
     @property
-    def input_root(self) -> Path:
+    def input_root(self) -> str:
         """The input folder that it came from, or an ancestor of the file if links hide that."""
-        parents = Path(self.path).parents
-        return parents[min(self.source_key.count("/"), len(parents) - 1)]
+        return self.path.rsplit("/", self.source_key.count("/") + 1)[0] or "/"
 
     @property
     def is_held(self) -> bool:
