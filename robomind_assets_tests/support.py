@@ -21,10 +21,12 @@ from pypaimon.schema.data_types import PyarrowFieldParser
 from pypaimon.schema.schema_change import SchemaChange
 
 from robomind_assets.cli.main import main
+from robomind_assets.lake.storage.bucket import BucketStore
 from robomind_assets.lake.storage.commits import Commit
 from robomind_assets.lake.storage.folder import FolderStore
 from robomind_assets.pipeline.runs import INGEST, PUBLISH, materialize
 from robomind_assets.sample.tree import AGILEX, write_sample
+from robomind_assets_tests.s3.server import stock_options
 
 PROJECT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -93,9 +95,7 @@ def robomind(*arguments, fails=False):
 
 
 def stock_table(warehouse, role):
-    connection = pypaimon.multimodal.connect(
-        database="robomind", options={"warehouse": str(warehouse)}
-    )
+    connection = pypaimon.multimodal.connect(database="robomind", options=stock_options(warehouse))
     return connection.get_table(f"agilex__{role}")
 
 
@@ -144,7 +144,7 @@ def stock_update(warehouse, role, index, /, **values):
 
 
 def stock_add_column(warehouse, role, name, kind):
-    catalog = CatalogFactory.create({"warehouse": str(warehouse)})
+    catalog = CatalogFactory.create(stock_options(warehouse))
     change = SchemaChange.add_column(name, PyarrowFieldParser.to_paimon_type(kind, True))
     catalog.alter_table(f"robomind.agilex__{role}", [change], False)
 
@@ -236,15 +236,20 @@ def interrupting(role=None, after=0, is_made=False):
 @contextmanager
 def interrupting_deletes(after):
     """As a kill would: once this many files have been deleted, no more are. None is never."""
-    delete, done = FolderStore.delete, count()
+    done = count()
 
-    def interrupted(store, path):
-        if after is not None and next(done) >= after:
-            raise KeyboardInterrupt
-        delete(store, path)
+    def interrupted(delete_files):
+        def one_by_one(store, paths):
+            for path in paths:
+                if after is not None and next(done) >= after:
+                    raise KeyboardInterrupt
+                delete_files(store, [path])
+
+        return one_by_one
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(FolderStore, "delete", interrupted)
+        for kind in (FolderStore, BucketStore):
+            patch.setattr(kind, "delete_files", interrupted(kind.delete_files))
         yield
 
 

@@ -1,6 +1,7 @@
 """Runs the pipeline again and again, killing it one durable step later each time.
 
 Usage: crashing.py INPUT FOLDER [REPLACE_KEY]. The run that is killed at step N leaves FOLDER/N.
+With CRASHING_URI, it works on the copy that is waiting at N below that prefix.
 It forks, so that each run is spared the imports.
 """
 
@@ -43,7 +44,10 @@ def until(steps):
 def main(tree, folder, *replace):
     chunks.CHUNK_EPISODES = 2
     for step in itertools.count():
-        warehouse = shutil.copytree(Path(folder, "start"), Path(folder, str(step)))
+        if uri := os.environ.get("CRASHING_URI"):
+            warehouse = f"{uri}/{step}"
+        else:
+            warehouse = shutil.copytree(Path(folder, "start"), Path(folder, str(step)))
         if (child := os.fork()) == 0:
             die_at(step if str(step) != os.environ.get("CRASHING_STEPS") else None)
             options = {"executor": "local", "concurrency": 1, "replace": replace}

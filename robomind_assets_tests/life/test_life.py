@@ -68,10 +68,10 @@ def interrupted_at(interruption):
 
 
 class Life(RuleBasedStateMachine):
-    def __init__(self, workers, scratch):
+    def __init__(self, workers, scratch, warehouse=None):
         super().__init__()
         self.folder, self.workers = Path(tempfile.mkdtemp(dir=scratch)), workers
-        self.tree, self.warehouse = self.folder / "input", self.folder / "warehouse"
+        self.tree, self.warehouse = self.folder / "input", warehouse or self.folder / "warehouse"
         self.files, self.episodes, self.versions = {}, {}, {}
         self.stock_edits, self.seeds = {}, iter(range(10_000))
         self.sheet, self.expired = None, set()
@@ -217,15 +217,16 @@ class Life(RuleBasedStateMachine):
                 if parquet.is_sealed(file.path)
                 and not (table.is_update(file) and {"reward", CORRECTED} & set(names))
             ]
-        path = self.warehouse / files[number % len(files)].path
-        sound = path.read_bytes()
-        support.flip_bit(path, at, number % 8)
+        path = files[number % len(files)].path
+        damaged = bytearray(sound := group.store.get(path))
+        damaged[at % len(sound)] ^= 1 << number % 8
+        group.store.put(path, bytes(damaged))
         assert not verify(group, open_version(self.warehouse), self.workers, None, False).ok
         self.run_replace(key, interruption)
         self.tables_are_the_models()
         assert self.publish()
         # Earlier versions have the damaged file for good.
-        path.write_bytes(sound)
+        group.store.put(path, sound)
 
     def run_label(self, interruption, *arguments):
         self.a_writer_looks()
@@ -450,7 +451,10 @@ class Life(RuleBasedStateMachine):
 
 
 def test_a_warehouse_stays_right(request, tmp_path):
-    stories = request.config.getoption("--life-stories")
+    live(request.config.getoption("--life-stories"), tmp_path)
+
+
+def live(stories, scratch, new_warehouse=lambda: None):
     chosen = settings(
         max_examples=stories,
         stateful_step_count=30,
@@ -458,4 +462,4 @@ def test_a_warehouse_stays_right(request, tmp_path):
         phases=[Phase.generate],
     )
     with Workers(partial(LocalBackend, 1), 60, partial(tqdm, disable=True)) as workers:
-        run_state_machine_as_test(lambda: Life(workers, tmp_path), settings=chosen)
+        run_state_machine_as_test(lambda: Life(workers, scratch, new_warehouse()), settings=chosen)

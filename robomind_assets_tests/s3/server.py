@@ -15,6 +15,7 @@ from unittest.mock import patch
 
 from robomind_assets.errors import BucketError
 from robomind_assets.lake.storage.store import open_store
+from robomind_assets.s3.address import is_uri
 from robomind_assets.s3.bucket import Bucket
 from robomind_assets.s3.retrying import retrying
 
@@ -61,9 +62,13 @@ def seaweed(folder, volume_megabytes=256):
     command = [weed, "server", *(f"-{name}={value}" for name, value in options.items())]
     endpoint = f"http://127.0.0.1:{ports['s3.port']}"
     others = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    # After the first volume, a new server waits 15 seconds before it makes any other.
+    growth = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
     with (
         (folder / "log").open("w") as log,
-        subprocess.Popen(command, stdout=log, stderr=log, cwd=folder, env=others) as server,
+        subprocess.Popen(
+            command, stdout=log, stderr=log, cwd=folder, env=others | growth
+        ) as server,
         patch.dict(os.environ, others | settings(endpoint), clear=True),
     ):
         try:
@@ -93,6 +98,20 @@ def _create_bucket(server, log):
             return Bucket(BUCKET).put("ready", bytes(10_000))
         time.sleep(0.2)
     raise AssertionError(f"SeaweedFS has not started:\n{log.read_text()[-2000:]}")
+
+
+def stock_options(warehouse):
+    """What pypaimon needs to open a folder, or a prefix on the test server."""
+    if not is_uri(warehouse):
+        return {"warehouse": str(warehouse)}
+    return {
+        "warehouse": warehouse,
+        "fs.s3.endpoint": os.environ["AWS_ENDPOINT_URL"],
+        "fs.s3.accessKeyId": ACCESS_KEY,
+        "fs.s3.accessKeySecret": SECRET_KEY,
+        "fs.s3.region": "us-east-1",
+        "fs.s3.path.style.access": "true",
+    }
 
 
 def new_prefix():
