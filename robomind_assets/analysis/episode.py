@@ -12,6 +12,7 @@ import pyarrow as pa
 from robomind_assets.analysis.batch import EpisodeArrays
 from robomind_assets.analysis.views import failure_reason
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.contract.robot import Camera, Robot
 from robomind_assets.contract.tables import ACTION, ROW_ID
 from robomind_assets.contract.vectors import Array, side_by_side, to_matrix, to_vectors
@@ -43,21 +44,21 @@ class Footage:
         return np.stack([self.read(one) for one in chosen]) if chosen else np.zeros(0, np.uint8)
 
     def read(self, at: int, size: tuple[int, int] | None = None) -> Array:
-        """True RGB as (height, width, 3) uint8, or depth as (height, width) float32."""
-        bare_shape = self._episode.bare_shape(self.camera.column)
+        """True RGB as (height, width, 3) uint8, or millimetres as (height, width) float32."""
+        stored = self._episode.image_format(self._robot, self.camera)
         with self._reading(at) as data:
-            size = size or stored_size(data, self.camera.is_depth, bare_shape)
+            size = size or stored_size(data, self.camera.is_depth, stored)
             if self.camera.is_depth:
-                decode_depth_into(depth := np.empty(size, np.float32), data, bare_shape)
+                decode_depth_into(depth := np.empty(size, np.float32), data, stored)
                 return depth
-            decode_rgb_into(self._robot, rgb := np.empty((*size, 3), np.uint8), data, bare_shape)
+            decode_rgb_into(rgb := np.empty((*size, 3), np.uint8), data, stored)
             return rgb
 
     def size(self, at: int) -> tuple[int, int] | None:
         """Height and width as stored, without decoding. None if the frame has no image."""
-        bare_shape = self._episode.bare_shape(self.camera.column)
+        stored = self._episode.image_format(self._robot, self.camera)
         with self._reading(at) as data:
-            return stored_size(data, self.camera.is_depth, bare_shape) if data else None
+            return stored_size(data, self.camera.is_depth, stored) if data else None
 
     @contextmanager
     def _reading(self, at: int) -> Iterator[bytes]:
@@ -90,7 +91,7 @@ class LoadedEpisode(EpisodeArrays):
     """Every array of the recording, by its column."""
     images: dict[str, Footage]
     depths: dict[str, Footage]
-    """These two are by the camera's name."""
+    """These two are by the camera's name, and have only those that the recording has."""
 
 
 def array_columns(robot: Robot) -> list[str]:
@@ -124,9 +125,10 @@ def load_episode(
     database: str = DATABASE,
     *,
     unpublished: bool = False,
+    robot: Choice | None = None,
 ) -> LoadedEpisode:
     """By its key, or the start of that. Flagged frames are included."""
-    view = open_view(warehouse, tag, database, unpublished)
+    view = open_view(warehouse, tag, database, unpublished, robot)
     robot, episode, frames = view.robot, view.episode(key), view.tables["frame"]
     columns = list(dict.fromkeys([*array_columns(robot), *robot.vector_columns, ROW_ID]))
     _, rows = next(view.frames_of([episode], columns), (None, None))
@@ -143,7 +145,8 @@ def load_episode(
     store = ImageStore(frames.store, files)
 
     def footage(cameras: Sequence[Camera]) -> dict[str, Footage]:
-        return {camera.name: Footage(camera, robot, store, episode, places) for camera in cameras}
+        own = filter(episode.has, cameras)
+        return {camera.name: Footage(camera, robot, store, episode, places) for camera in own}
 
     return LoadedEpisode(
         **array_fields(robot, episode, rows),

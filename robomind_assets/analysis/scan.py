@@ -6,6 +6,7 @@ from pathlib import Path
 from robomind_assets.analysis.batch import EpisodeArrays, EpisodeBatch
 from robomind_assets.analysis.lerobot import scan_lerobot
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.contract.tables import schemas
 from robomind_assets.errors import SettingError
 
@@ -16,10 +17,11 @@ def scan_episodes(
     database: str = DATABASE,
     *,
     unpublished: bool = False,
+    robot: Choice | None = None,
 ) -> EpisodeBatch:
     """Every episode of a warehouse, a LeRobot folder or a Hub dataset, without images."""
     if any(path.is_dir() for path in Path(source).expanduser().glob("*.db")):
-        return _scan_warehouse(os.fspath(source), tag, database, unpublished)
+        return _scan_warehouse(os.fspath(source), tag, database, unpublished, robot)
     if tag is not None or unpublished:
         missing = "nothing unpublished" if tag is None else "no Tag"
         raise SettingError(f"{source} is not a warehouse, so it has {missing}. Check the path.")
@@ -27,14 +29,14 @@ def scan_episodes(
 
 
 def _scan_warehouse(
-    warehouse: str, tag: str | None, database: str, unpublished: bool
+    warehouse: str, tag: str | None, database: str, unpublished: bool, choice: Choice | None
 ) -> EpisodeBatch:
     # A LeRobot scan should not wait for these imports.
     from robomind_assets.analysis.episode import array_columns, array_fields
     from robomind_assets.lake.episodes import read_episodes
     from robomind_assets.lake.view import open_view
 
-    view = open_view(warehouse, tag, database, unpublished)
+    view = open_view(warehouse, tag, database, unpublished, choice)
     robot, columns = view.robot, array_columns(view.robot)
     episodes = {episode.episode_index: episode for episode in read_episodes(view.tables["episode"])}
     found = {

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.errors import MissingExtraError, SettingError, WarehouseError
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ def connect(
     database: str = DATABASE,
     *,
     unpublished: bool = False,
+    robot: Choice | None = None,
 ) -> "duckdb.DuckDBPyConnection":
     """It has the views `episode`, `frame` (without images), `step`, `stat` and `info`."""
     try:
@@ -32,17 +34,22 @@ def connect(
     from robomind_assets.analysis.views import relations
     from robomind_assets.lake.view import open_view
 
-    view, connection = open_view(warehouse, tag, database, unpublished), duckdb.connect()
+    view, connection = open_view(warehouse, tag, database, unpublished, robot), duckdb.connect()
     for name, relation in relations(view).items():
         connection.register(name, _lazy(*relation))
     return connection
 
 
 def run_query(
-    sql: str, warehouse: str, tag: str | None, database: str, unpublished: bool = False
+    sql: str,
+    warehouse: str,
+    tag: str | None,
+    database: str,
+    unpublished: bool = False,
+    robot: Choice | None = None,
 ) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
     """Column names, and rows as they arrive."""
-    connection = connect(warehouse, tag, database, unpublished=unpublished)
+    connection = connect(warehouse, tag, database, unpublished=unpublished, robot=robot)
     import duckdb
 
     def explained(step: Callable[[], Any]) -> Any:

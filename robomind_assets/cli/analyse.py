@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from robomind_assets.cli import options
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.errors import SettingError, counted, printable
 from robomind_assets.source.sheets import write_sheet
 
@@ -23,6 +24,7 @@ _TABLE_ROWS = 1000
 @options.tag
 @options.unpublished
 @options.database
+@options.robot
 @click.option("--csv", "as_csv", is_flag=True, help="Print the result as CSV.")
 @options.as_json
 def sql(
@@ -31,6 +33,7 @@ def sql(
     tag: str | None,
     unpublished: bool,
     database: str,
+    robot: Choice | None,
     as_csv: bool,
     as_json: bool,
 ) -> None:
@@ -41,7 +44,7 @@ def sql(
         raise click.UsageError("Choose --csv or --json.")
     show = _print_csv if as_csv else _print_records if as_json else _print_first_rows
     try:
-        show(*run_query(query, warehouse, tag, database, unpublished))
+        show(*run_query(query, warehouse, tag, database, unpublished, robot))
     except SettingError as error:
         # DuckDB points at the mistake on a line of its own.
         raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from error
@@ -87,6 +90,7 @@ def _print_records(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None
 @options.tag
 @options.unpublished
 @options.database
+@options.robot
 @click.option("--report", type=options.OutputPath(), default="diagnostics.html", show_default=True)
 @click.option(
     "--suggestions",
@@ -102,6 +106,7 @@ def diagnose(
     tag: str | None,
     unpublished: bool,
     database: str,
+    robot: Choice | None,
     report: str,
     suggestions: str | None,
     worst: int,
@@ -111,7 +116,7 @@ def diagnose(
     from robomind_assets import analysis
     from robomind_assets.analysis.diagnosis.report import write_report
 
-    batch = analysis.scan_episodes(source, tag, database, unpublished=unpublished)
+    batch = analysis.scan_episodes(source, tag, database, unpublished=unpublished, robot=robot)
     if suggestions and not batch.is_warehouse:
         raise SettingError("Only a warehouse can be labelled. Leave out --suggestions.")
     diagnosis = analysis.diagnose(batch)

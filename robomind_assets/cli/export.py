@@ -15,6 +15,7 @@ from robomind_assets.export.settings import CODECS, FORMATS
 @options.warehouse
 @options.tag
 @options.database
+@options.robot
 @options.output_folder(help="A new or empty folder, or that of an unfinished export.")
 @click.option(
     "--format",

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from robomind_assets.cli import options
+from robomind_assets.contract.field_maps import Choice
 
 _PUBLISH = "Run `robomind publish` for a version that has them."
 
@@ -17,6 +18,7 @@ def _one_of(*words: str) -> click.Choice[str]:
 @click.argument("keys", nargs=-1, metavar="[EPISODE_KEY]...")
 @options.warehouse
 @options.database
+@options.robot
 @click.option("--task", "tasks", multiple=True, help="Every episode of this task. Can be repeated.")
 @click.option("--where", metavar="SQL", help="Every row of the `episode` view that meets this.")
 @click.option("--status", type=_one_of("valid", "review", "invalid"))
@@ -46,7 +48,13 @@ def _one_of(*words: str) -> click.Choice[str]:
 )
 @options.as_json
 def label(
-    warehouse: str, database: str, clear: bool, sheet: str | None, as_json: bool, **settings: Any
+    warehouse: str,
+    database: str,
+    robot: Choice | None,
+    clear: bool,
+    sheet: str | None,
+    as_json: bool,
+    **settings: Any,
 ) -> None:
     """Set the status, split, outcome or instruction of episodes, for the next version.
 
@@ -58,13 +66,13 @@ def label(
     has_target = bool(given.keys() & {"keys", "tasks", "where"})
     has_value = bool(given.keys() & {"status", "split", "outcome", "instruction"})
     if sheet and not (given or clear):
-        counts = label_from_csv(warehouse, sheet, database=database)
+        counts = label_from_csv(warehouse, sheet, database=database, robot=robot)
     elif not sheet and has_target and clear and not (has_value or "reason" in given):
-        counts = clear_labels(warehouse, database=database, **given)
+        counts = clear_labels(warehouse, database=database, robot=robot, **given)
         if "tasks" in given and "frames" not in given:
             click.echo("Labels of single episodes and frames stay. Clear those by key.", err=True)
     elif not sheet and has_target and has_value and not (clear or "only" in given):
-        counts = label_episodes(warehouse, database=database, **given)
+        counts = label_episodes(warehouse, database=database, robot=robot, **given)
     else:
         raise click.UsageError(
             "Give --status, --split, --outcome or --instruction, or else --clear, with episode "
@@ -75,13 +83,14 @@ def label(
     else:
         click.echo(
             f"{'Cleared' if clear else 'Labelled'} {counts.episodes:,} episodes and "
-            f"{counts.frames:,} frames. {_PUBLISH * any(counts)}".rstrip()
+            f"{counts.frames:,} frames. {options.advice(_PUBLISH) * any(counts)}".rstrip()
         )
 
 
 @click.command()
 @options.warehouse
 @options.database
+@options.robot
 @options.tasks
 @click.option(
     "--eval",
@@ -102,6 +111,6 @@ def split(as_json: bool, **settings: Any) -> None:
         options.print_json([row._asdict() for row in rows])
     elif rows:
         options.print_table(("task", "to train", "to eval", "train now", "eval now"), rows)
-        click.echo(_PUBLISH)
+        click.echo(options.advice(_PUBLISH))
     else:
         click.echo("No episode is unassigned, so nothing changed.")

@@ -11,13 +11,14 @@ from robomind_assets.cli import (
     ingest,
     inspect,
     label,
+    options,
     preview,
     sample,
     space,
     status,
     train,
 )
-from robomind_assets.errors import RobomindError, printable
+from robomind_assets.errors import RobomindError
 
 
 class _OneLineErrors(click.Group):
@@ -27,7 +28,7 @@ class _OneLineErrors(click.Group):
         except BrokenPipeError:
             raise
         except (RobomindError, OSError) as error:
-            raise click.ClickException(printable(str(error))) from error
+            raise click.ClickException(options.advice(str(error))) from error
 
 
 @click.group(cls=_OneLineErrors, context_settings={"help_option_names": ["-h", "--help"]})

@@ -8,9 +8,13 @@ from typing import Any
 
 import click
 
+from robomind_assets.contract.commands import for_robot
 from robomind_assets.contract.defaults import DATABASE
-from robomind_assets.contract.field_maps import DEFAULT
+from robomind_assets.contract.field_maps import DEFAULT, Choice, expand
 from robomind_assets.errors import printable
+
+_ROBOT = "robomind.robot"
+_USUAL_ROBOT = f"[default: the warehouse's only one, or else {DEFAULT}]"
 
 
 class OutputPath(click.Path):
@@ -35,6 +39,25 @@ def _split_at_commas(
 ) -> tuple[str, ...] | None:
     names = (name.strip() for value in values for name in value.split(","))
     return tuple(dict.fromkeys(names)) or None
+
+
+def _one_robot(context: click.Context, option: click.Parameter, value: str | None) -> Choice | None:
+    """The variable may list several, for `ingest` and Dagster, and then chooses none."""
+    chosen = expand(value)
+    if len(chosen) == 1:
+        context.meta[_ROBOT] = chosen[0]
+        return chosen[0]
+    if context.get_parameter_source("robot") == click.core.ParameterSource.COMMANDLINE:
+        raise click.BadParameter("This command takes one robot.", context, option)
+    return None
+
+
+def _noting_robots(
+    context: click.Context, _option: click.Parameter, values: tuple[str, ...]
+) -> tuple[str, ...]:
+    if len(chosen := expand(values)) == 1:
+        context.meta[_ROBOT] = chosen[0]
+    return values
 
 
 warehouse = click.option(
@@ -77,10 +100,19 @@ robots = click.option(
     envvar="ROBOMIND_ROBOT",
     show_envvar=True,
     type=_Whole(),
+    callback=_noting_robots,
     metavar="NAME",
-    help="A robot, a field map's .toml file, or `all`. Can be repeated.  "
-    f"[default: the warehouse's only one, or else {DEFAULT}]",
+    help="A robot, a field map's .toml file, or `all`. Can be repeated.  " + _USUAL_ROBOT,
 )
+one_robot = partial(
+    click.option,
+    "--robot",
+    envvar="ROBOMIND_ROBOT",
+    show_envvar=True,
+    callback=_one_robot,
+    metavar="NAME",
+)
+robot = one_robot(help=f"Whose tables.  {_USUAL_ROBOT}")
 tag = click.option("--tag", help="The version to read.  [default: the newest]")
 unpublished = click.option(
     "--unpublished", is_flag=True, help="Read the tables as they are now, and not a version."
@@ -93,7 +125,7 @@ cameras = click.option(
     multiple=True,
     callback=_split_at_commas,
     metavar="NAME,...",
-    help="Only these cameras, such as front,wrist_left.  [default: all]",
+    help="Only these cameras, such as front,wrist_left.  [default: those that most episodes have]",
 )
 size = click.option("--size", type=(int, int), metavar="HEIGHT WIDTH", help="Scale the images.")
 output_folder = partial(
@@ -103,6 +135,16 @@ always_json = click.option(
     "--json", is_flag=True, expose_value=False, help="This command always prints JSON."
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def advice(message: str) -> str:
+    """One line, whose commands are for the robot that this one was given."""
+    return printable(for_robot(message, click.get_current_context().meta.get(_ROBOT)))
+
+
+def print_other_groups(names: Sequence[str]) -> None:
+    if names:
+        click.echo(f"The warehouse also has {', '.join(names)}. Choose one with --robot.")
 
 
 def print_json(result: object) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from robomind_assets.cli import options
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.errors import MissingExtraError, SettingError, printable
 
 
@@ -15,6 +16,7 @@ from robomind_assets.errors import MissingExtraError, SettingError, printable
 @options.tag
 @options.unpublished
 @options.database
+@options.robot
 @click.option("--task", metavar="FOLDER", help="A contact sheet of this task, and not one episode.")
 @click.option("--camera", metavar="NAME", help="For a contact sheet.  [default: the first]")
 @click.option("--frames", metavar="A:B", help="Zoom in on frames A up to but not B.")
@@ -30,6 +32,7 @@ def preview(
     tag: str | None,
     unpublished: bool,
     database: str,
+    robot: Choice | None,
     task: str | None,
     camera: str | None,
     frames: str | None,
@@ -47,7 +50,9 @@ def preview(
         is_video = _ending(output, ".png", ".jpg", ".mp4") == ".mp4"
         if is_video and find_spec("av") is None:
             raise MissingExtraError("video")
-        episode = load_episode(warehouse, episode_key, tag, database, unpublished=unpublished)
+        episode = load_episode(
+            warehouse, episode_key, tag, database, unpublished=unpublished, robot=robot
+        )
         if is_video:
             from robomind_assets.analysis.preview.film import write_film as write
         else:
@@ -63,7 +68,7 @@ def preview(
 
         output = output or f"{task.replace('/', '_')}.jpg"
         _ending(output, ".png", ".jpg")
-        view = open_view(warehouse, tag, database, unpublished)
+        view = open_view(warehouse, tag, database, unpublished, robot)
         pages = map(str, write_sheet(view, task, Path(output), zoom, camera))
         if as_json:
             options.print_json({"pages": list(pages), "tag": view.tag})

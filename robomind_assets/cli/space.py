@@ -20,6 +20,7 @@ def _size(count: int) -> str:
 @click.argument("keys", nargs=-1, metavar="[EPISODE_KEY]...")
 @options.warehouse
 @options.database
+@options.robot
 @click.option("--task", "tasks", multiple=True, help="Every episode of this task. Can be repeated.")
 @yes
 @options.as_json
@@ -35,8 +36,9 @@ def drop(as_json: bool, **settings: Any) -> None:
     elif not result.episodes:
         click.echo("They have been dropped already.")
     elif result.is_done:
+        click.echo(f"Dropped {what}")
         click.echo(
-            f"Dropped {what}\nTo free the space, run `robomind publish` and `robomind expire`."
+            options.advice("To free the space, run `robomind publish` and `robomind expire`.")
         )
     else:
         click.echo(f"This would drop {what}\nNothing has changed. Add --yes to do it.")
@@ -45,6 +47,7 @@ def drop(as_json: bool, **settings: Any) -> None:
 @click.command()
 @options.warehouse
 @options.database
+@options.robot
 @click.option("--keep", type=int, metavar="N", help="Keep the N newest versions.")
 @click.option("--tag", "tags", multiple=True, help="Delete this version. Can be repeated.")
 @yes

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from robomind_assets.cli import options
-from robomind_assets.errors import name_some, printable
+from robomind_assets.contract.field_maps import Choice
+from robomind_assets.errors import name_some
 
 _NAMED = 3
 
@@ -17,12 +18,15 @@ _NAMED = 3
     envvar="ROBOMIND_INPUT", show_envvar=True, help="Also count the new files in this folder."
 )
 @options.database
+@options.robot
 @options.as_json
-def status(warehouse: str, input_folder: str | None, database: str, as_json: bool) -> None:
+def status(
+    warehouse: str, input_folder: str | None, database: str, robot: Choice | None, as_json: bool
+) -> None:
     """Show what each task holds now, and what is pending, rejected or unpublished."""
     from robomind_assets.curation.status import warehouse_status
 
-    found = warehouse_status(warehouse, input_folder, database)
+    found = warehouse_status(warehouse, input_folder, database, robot)
     if as_json:
         options.print_json(found)
         return
@@ -32,7 +36,8 @@ def status(warehouse: str, input_folder: str | None, database: str, as_json: boo
     )
     click.echo()
     for line in (*_file_lines(found), *_version_lines(found["tag"], found["since_version"])):
-        click.echo(printable(line))
+        click.echo(options.advice(line))
+    options.print_other_groups(found["other_groups"])
 
 
 def _row(task: str, counts: Mapping[str, Any]) -> list[str]:
@@ -60,6 +65,8 @@ def _some(title: str, names: list[str]) -> str:
 
 
 def _file_lines(found: Mapping[str, Any]) -> Iterator[str]:
+    from robomind_assets.ingest.sorting import describe_others
+
     awaited, new = found["pending"]["awaiting_frames"], found["pending"]["new_files"]
     if awaited:
         yield _some("Episodes that await their frames", awaited)
@@ -67,6 +74,8 @@ def _file_lines(found: Mapping[str, Any]) -> Iterator[str]:
         yield _some("New files", new) if new else "New files: none"
     if awaited or new:
         yield "  Run `robomind ingest` to take them in."
+    if found["other_robots"]:
+        yield describe_others(found["other_robots"])
     if rejected := found["rejected"]:
         listed = " (--json lists all)" if rejected[_NAMED:] else ""
         yield f"Rejected files: {len(rejected):,}{listed}"

@@ -15,6 +15,7 @@ _device = click.option("--device", help="A torch device.  [default: cuda if ther
 @options.warehouse
 @options.tag
 @options.database
+@options.robot
 @options.output_folder(help="Where the checkpoint goes.")
 @click.option(
     "--preset",
@@ -63,6 +64,7 @@ def train(as_json: bool, **settings: Any) -> None:
 )
 @click.option("--tag", help="The version to read.  [default: the checkpoint's]")
 @options.database
+@options.one_robot(envvar=None, help="Whose tables.  [default: the checkpoint's]")
 @click.option("--split", help="train, eval, test or all.  [default: eval; with --episode: all]")
 @options.tasks
 @click.option(

@@ -27,6 +27,18 @@ class Layout(NamedTuple):
     trailer: bytes = b""
 
 
+class ImageFormat(NamedTuple):
+    """What it takes to decode one camera of one episode, beyond what its bytes say."""
+
+    bare_shape: Shape | None = None
+    """If its source was a pixel array."""
+    color_order: str = "rgb"
+    """What a standard decoder returns."""
+    bare_color_order: str = "rgb"
+    metres_up_to: float = 0
+    """A depth frame with no larger value is in metres."""
+
+
 def probe(data: bytes, is_depth: bool, bare_shape: Shape | None = None) -> Layout | None:
     """The layout of a whole image, or None if `data` is empty, cut off or no image."""
     layout = _probe_jpeg(data) or _probe_png(data)

@@ -1,9 +1,11 @@
 """Dropping episodes for good."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.contract.tables import Quality
 from robomind_assets.curation.editing import Folder, editing, warn
 from robomind_assets.errors import SettingError, name_some
@@ -38,23 +40,29 @@ def drop_episodes(
     tasks: Collection[str] = (),
     yes: bool = False,
     database: str = DATABASE,
+    robot: Choice | None = None,
 ) -> Dropped:
     """Remove these episodes and those of these tasks. Without `yes`, only say what would go."""
     keys, tasks = listed(keys), listed(tasks)
     if not (keys or tasks):
         raise SettingError("Nothing is chosen to be dropped. Give episode keys or a task.")
     if not yes:
-        (group := TableGroup(warehouse, database)).require()
-        return _summary(group, _chosen(group, read_ledger(group), keys, tasks), is_done=False)
-    with editing(warehouse, database, "drop") as writer:
-        records = _chosen(writer.group, writer.ledger, keys, tasks)
+        (group := TableGroup(warehouse, database, robot)).require()
+        records = _chosen(group, read_ledger(group), keys, tasks, partial(warn, robot=robot))
+        return _summary(group, records, is_done=False)
+    with editing(warehouse, database, robot, "drop") as writer:
+        records = _chosen(writer.group, writer.ledger, keys, tasks, writer.warn)
         dropped = _summary(writer.group, records, is_done=True)
         writer.apply(_dropping(writer, records))
         return dropped
 
 
 def _chosen(
-    group: TableGroup, ledger: Ledger, keys: Collection[str], tasks: Collection[str]
+    group: TableGroup,
+    ledger: Ledger,
+    keys: Collection[str],
+    tasks: Collection[str],
+    warn: Callable[[str], None],
 ) -> list[EpisodeRecord]:
     """Also episodes whose rows a user has deleted, since their frames still take room."""
     held = ledger.held()
@@ -68,17 +76,18 @@ def _chosen(
             "`robomind status` lists them."
         )
     chosen = [r for r in held if not r.drop and (r.key in named or task_of[r.index] in tasks)]
-    _warn_of_emptied_splits(read_episodes(table), {record.index for record in chosen})
+    for line in _emptied_splits(read_episodes(table), {record.index for record in chosen}):
+        warn(line)
     return chosen
 
 
-def _warn_of_emptied_splits(episodes: Sequence[Episode], going: Collection[int]) -> None:
+def _emptied_splits(episodes: Sequence[Episode], going: Collection[int]) -> Iterator[str]:
     usable = [e for e in episodes if e.success and e.quality_status == Quality.VALID]
     emptied = {e.split for e in usable} - {e.split for e in usable if e.episode_index not in going}
     if "train" in emptied:
-        warn("This leaves nothing to train on, so no version can follow and no space be freed.")
+        yield "This leaves nothing to train on, so no version can follow and no space be freed."
     if "eval" in emptied:
-        warn("This leaves no eval episode. `robomind label --split eval` makes others.")
+        yield "This leaves no eval episode. `robomind label --split eval` makes others."
 
 
 def _summary(group: TableGroup, records: Sequence[EpisodeRecord], is_done: bool) -> Dropped:

@@ -4,7 +4,10 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
+from robomind_assets.contract.commands import for_robot
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.errors import printable
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.write.session import open_writer
@@ -16,12 +19,14 @@ _log = logging.getLogger(__name__)
 
 
 @contextmanager
-def editing(warehouse: Folder, database: str, command: str) -> Iterator[Writer]:
-    group = TableGroup(warehouse, database)
+def editing(
+    warehouse: Folder, database: str, robot: Choice | None, command: str
+) -> Iterator[Writer]:
+    group = TableGroup(warehouse, database, robot)
     group.require()  # Only an ingest may create a warehouse.
-    with open_writer(group, f"robomind {command}", warn) as writer:
+    with open_writer(group, f"robomind {command}", partial(warn, robot=robot)) as writer:
         yield writer
 
 
-def warn(line: str) -> None:
-    _log.warning(printable(line))
+def warn(line: str, robot: Choice | None = None) -> None:
+    _log.warning(printable(for_robot(line, robot)))

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.contract.tables import ROLES
 from robomind_assets.curation.editing import Folder, warn
 from robomind_assets.errors import SettingError
@@ -31,6 +32,7 @@ def expire_versions(
     tags: Collection[str] = (),
     yes: bool = False,
     database: str = DATABASE,
+    robot: Choice | None = None,
 ) -> Expired:
     """Delete all but the `keep` newest versions, or those with these `tags`, and their files.
 
@@ -41,7 +43,7 @@ def expire_versions(
         raise SettingError("Give either how many versions to keep, or the Tags of those to delete.")
     if keep is not None and keep < 1:
         raise SettingError("The newest version is never deleted. Keep at least 1.")
-    (group := TableGroup(warehouse, database)).require()
+    (group := TableGroup(warehouse, database, robot)).require()
     if not yes:
         versions, expiry = _plan(group, keep, tags)
     else:
@@ -57,7 +59,7 @@ def _plan(group: TableGroup, keep: int | None, tags: Collection[str]) -> tuple[l
     named = {full_tag(group, tag) for tag in tags}
     # One that we gave and that is no version may have been expired by this command, cut short.
     for tag in named - given:
-        open_version(group.warehouse, tag, group.database)
+        open_version(group.warehouse, tag, group.database, group.robot)
     if named.intersection(newest_first[:1]):
         raise SettingError(
             f"{newest_first[0]} is the newest version, and is never deleted. Publish another."

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.contract.paths import UNASSIGNED
 from robomind_assets.curation import wording
 from robomind_assets.curation.editing import Folder, editing, warn
@@ -31,6 +32,7 @@ def label_episodes(
     frames: str | None = None,
     reason: str | None = None,
     database: str = DATABASE,
+    robot: Choice | None = None,
 ) -> Labelled:
     """Label the episodes with these keys and of these tasks, or those that meet `where`.
 
@@ -44,7 +46,7 @@ def label_episodes(
         raise SettingError("Frames have only a status. Set the episode's facts in a second call.")
     span = wording.parse_frames(_WHERE, frames)
     label = Label(quality, frames=span, reason=reason or None, facts=facts)
-    return _give(label, warehouse, database, listed(keys), listed(tasks), where)
+    return _give(label, warehouse, database, robot, listed(keys), listed(tasks), where)
 
 
 def clear_labels(
@@ -56,6 +58,7 @@ def clear_labels(
     only: Names = (),
     frames: str | None = None,
     database: str = DATABASE,
+    robot: Choice | None = None,
 ) -> Labelled:
     """Take back an episode's edits, or those that were given to a task.
 
@@ -66,13 +69,15 @@ def clear_labels(
         raise SettingError("Frames have only a status. Clear the episode's facts in a second call.")
     span = wording.parse_frames(_WHERE, frames)
     label = Label(frames=span, clears=wording.edits_named(listed(only)))
-    return _give(label, warehouse, database, listed(keys), listed(tasks), where)
+    return _give(label, warehouse, database, robot, listed(keys), listed(tasks), where)
 
 
-def label_from_csv(warehouse: Folder, path: Folder, *, database: str = DATABASE) -> Labelled:
+def label_from_csv(
+    warehouse: Folder, path: Folder, *, database: str = DATABASE, robot: Choice | None = None
+) -> Labelled:
     """Label as the rows of a CSV say. Later rows win."""
     labels = read_labels(path, warn)
-    with editing(warehouse, database, "label") as writer:
+    with editing(warehouse, database, robot, "label") as writer:
         return apply_labels(writer, _by_index(Targets(writer), labels, is_sheet=True))
 
 
@@ -80,13 +85,14 @@ def _give(
     label: Label,
     warehouse: Folder,
     database: str,
+    robot: Choice | None,
     keys: Sequence[str],
     tasks: Sequence[str],
     where: str | None,
 ) -> Labelled:
     if bool(keys or tasks) == (where is not None):
         raise SettingError("Choose episodes either by keys and tasks, or by one `where` condition.")
-    with editing(warehouse, database, "label") as writer:
+    with editing(warehouse, database, robot, "label") as writer:
         targets = Targets(writer)
         if where is None:
             labels = [replace(label, key=key) for key in keys]

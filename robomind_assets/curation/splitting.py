@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.contract.paths import UNASSIGNED
 from robomind_assets.contract.tables import Quality
 from robomind_assets.curation.editing import Folder, editing
@@ -35,6 +36,7 @@ def split_episodes(
     tasks: Names = (),
     seed: int = 0,
     database: str = DATABASE,
+    robot: Choice | None = None,
 ) -> list[TaskSplit]:
     """Assign the unassigned episodes of these tasks, or of all. It lists the tasks that had any."""
     if not (isinstance(eval_share, int | float) and 0 <= eval_share < 1):
@@ -42,7 +44,7 @@ def split_episodes(
             f"The eval share is {eval_share!r}. Give a fraction from 0 to below 1, such as 0.1."
         )
     share = Fraction(str(eval_share))  # As written, so that 0.35 of 10 is 3.5 and not just under.
-    with editing(warehouse, database, "split") as writer:
+    with editing(warehouse, database, robot, "split") as writer:
         targets, lot = Targets(writer), partial(_lot, writer.ledger, seed)
         chosen = targets.of_tasks(listed(tasks)) or targets.by_task
         splits: dict[int, str] = {}

@@ -7,12 +7,14 @@ from functools import cache, partial
 from typing import Any
 
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.contract.paths import OUTCOME_NAMES
 from robomind_assets.contract.tables import SPLITS, quality_name
-from robomind_assets.ingest.status import survey
+from robomind_assets.curation.new_files import new_files
 from robomind_assets.lake.differences import changed_episodes
 from robomind_assets.lake.episodes import Episode, read_episodes
 from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.history import other_groups
 from robomind_assets.lake.table import Table
 from robomind_assets.lake.tally import Tally
 from robomind_assets.lake.version import Version, list_versions
@@ -20,16 +22,17 @@ from robomind_assets.lake.view import unpublished_view
 from robomind_assets.lake.write.adoption import read_ledger
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.overview import Overview
-from robomind_assets.source.discovery import discover, input_root
+from robomind_assets.source.discovery import input_root
 
 
 def warehouse_status(
     warehouse: str | os.PathLike[str],
     input_folder: str | os.PathLike[str] | None = None,
     database: str = DATABASE,
+    robot: Choice | None = None,
 ) -> dict[str, Any]:
     """What `robomind status --json` prints. It takes no lock, and opens no recording."""
-    group = TableGroup(warehouse, database)
+    group = TableGroup(warehouse, database, robot)
     root = None if input_folder is None else input_root(input_folder)
     # The version first, so that it is never ahead of the tables.
     version, tables = next(list_versions(group), None), unpublished_view(group).tables
@@ -42,8 +45,10 @@ def warehouse_status(
         task = episode.task
         by_task[None if task is None else str(task)].append(episode)
     keys = {episode.episode_index: episode.source_episode_key for episode in episodes}
-    files = None if root is None else survey(discover(root), ledger())
+    new, others = (None, None) if root is None else new_files(root, ledger())
     return {
+        "robot": group.robot.name,
+        "other_groups": other_groups(group),
         "tasks": [
             {"task": task, **_counts(by_task[task], tallies)}
             for task in sorted(by_task, key=lambda task: (task is None, task))
@@ -51,8 +56,9 @@ def warehouse_status(
         "total": _counts(episodes, tallies),
         "pending": {
             "awaiting_frames": [key for index, key in keys.items() if index not in tallies],
-            "new_files": files and [f.file.source_key for f in files if f.status == "new"],
+            "new_files": new,
         },
+        "other_robots": others,
         **overview.set_aside(),
         "tag": version and version.tag,
         "since_version": _since(version, tables["episode"], tables["frame"], keys, overview),

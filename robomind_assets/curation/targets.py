@@ -55,7 +55,9 @@ class Targets:
         # On a line of its own, so that it may end with a comment.
         query = f"select episode_index from episode where (\n{condition}\n)"
         try:
-            _, rows = run_query(query, group.warehouse, None, group.database, unpublished=True)
+            _, rows = run_query(
+                query, group.warehouse, None, group.database, unpublished=True, robot=group.robot
+            )
             return [index for (index,) in rows]
         except SettingError as error:
             cause = str(error).splitlines()[0].rstrip(".!")

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, Protocol
 
+from robomind_assets.contract.commands import for_robot
 from robomind_assets.contract.defaults import DATABASE
-from robomind_assets.errors import MissingExtraError, SettingError, counted
+from robomind_assets.contract.field_maps import Choice
+from robomind_assets.errors import MissingExtraError, SettingError, counted, printable
 from robomind_assets.export.output import Output
 from robomind_assets.export.settings import FORMATS, ExportSettings
 from robomind_assets.lake.group import TableGroup
@@ -59,17 +61,21 @@ def export_version(
     ray_address: str | None = None,
     concurrency: int | None = None,
     progress_bar: bool = False,
+    robot: Choice | None = None,
     **settings: Any,
 ) -> ExportSummary:
     """Write a version as a LeRobot dataset or a warehouse. `settings` are ExportSettings'."""
-    group = TableGroup(warehouse, database)
+    group = TableGroup(warehouse, database, robot)
     address = ray_address or os.environ.get("RAY_ADDRESS")
     kind = executor or os.environ.get("ROBOMIND_EXECUTOR") or ("ray" if address else "local")
 
     def start(folders: list[str]) -> Workers:
         return choose_workers(kind, address, concurrency, folders, has_bar=progress_bar)
 
-    return run_export(group, tag, output, ExportSettings(**settings), start, _log.warning)
+    def warn(line: str) -> None:
+        _log.warning(printable(for_robot(line, robot)))
+
+    return run_export(group, tag, output, ExportSettings(**settings), start, warn)
 
 
 def run_export(
@@ -83,8 +89,8 @@ def run_export(
     """`start` is given the folders that the workers have to see."""
     if not os.fspath(folder) or is_uri(folder):
         raise SettingError(f"The output is {os.fspath(folder)!r}. Give a local or mounted folder.")
-    version = open_version(group.warehouse, tag, group.database)
-    plan = _plan(group, version, settings)
+    version = open_version(group.warehouse, tag, group.database, group.robot)
+    plan = _plan(group, version, settings, warn)
     record: dict[str, Any] = version.identity | {"format": settings.format} | plan.record()
     if tag is None and not is_published(group, version):
         warn(f"{version.tag} lacks the latest changes. To export those, run `robomind publish`.")
@@ -98,7 +104,9 @@ def run_export(
     )
 
 
-def _plan(group: TableGroup, version: Version, settings: ExportSettings) -> _Plan:
+def _plan(
+    group: TableGroup, version: Version, settings: ExportSettings, warn: Callable[[str], None]
+) -> _Plan:
     if settings.format not in FORMATS:
         raise SettingError(f"There is no format {settings.format!r}. Choose {', '.join(FORMATS)}.")
     if settings.format == "warehouse":
@@ -109,4 +117,4 @@ def _plan(group: TableGroup, version: Version, settings: ExportSettings) -> _Pla
         raise MissingExtraError("video")
     from robomind_assets.export.lerobot.plan import LeRobotPlan
 
-    return LeRobotPlan(version, settings)
+    return LeRobotPlan(version, settings, warn)

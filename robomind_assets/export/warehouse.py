@@ -72,7 +72,7 @@ class WarehousePlan:
         folder = output.work / f"warehouse-{name_after(content)}"
         for other in set(output.work.glob("warehouse-*")) - {folder}:
             shutil.rmtree(other)
-        group = TableGroup(folder, self._group.database, self._version.robot)
+        group = TableGroup(folder, self._group.database, self._group.robot)
         roles: tuple[Role, ...] = ("episode", "frame")
         for role in roles:  # With the columns that users have added.
             if not group.exists(role):

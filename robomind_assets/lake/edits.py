@@ -100,6 +100,7 @@ def episode_values(
         for span in edits.frames
         if span.reason
     }
+    sizes = {column: list(shape[:2]) for column, shape in found.shapes.items() if shape}
     return {
         "split": found.split,
         "success": found.success,
@@ -116,6 +117,7 @@ def episode_values(
         **({} if found.steps is None else {"steps": found.steps}),
         **({"lacks": list(found.lacks)} if found.lacks else {}),
         **({"color_orders": dict(found.color_orders)} if found.color_orders else {}),
+        **({} if robot.uniform_cameras else {"image_sizes": sizes}),
         **edits.in_force,
     }
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from robomind_assets.contract.images import Shape
+from robomind_assets.contract.images import ImageFormat
 from robomind_assets.contract.paths import read_path
+from robomind_assets.contract.robot import Camera, Robot
 from robomind_assets.contract.tables import ROW_ID, Quality
 from robomind_assets.errors import WarehouseError
 from robomind_assets.lake.edits import COLUMNS, Span, Values
@@ -89,10 +90,21 @@ class Episode:
         """A column, or a key of the metadata."""
         return getattr(self, name) if name in (*COLUMNS, "task") else self.metadata.get(name)
 
-    def bare_shape(self, column: str) -> Shape | None:
-        """The shape of a camera whose source was a pixel array."""
-        shape = self.metadata.get("array_shapes", {}).get(column)
-        return shape and tuple(shape)
+    def has(self, camera: Camera) -> bool:
+        return camera.column not in (self.metadata.get("lacks") or ())
+
+    def image_size(self, column: str) -> list[int] | None:
+        """Height and width, where the robot's episodes may differ in those."""
+        return self.metadata.get("image_sizes", {}).get(column)
+
+    def image_format(self, robot: Robot, camera: Camera) -> ImageFormat:
+        shape = self.metadata.get("array_shapes", {}).get(camera.column)
+        return ImageFormat(
+            shape and tuple(shape),
+            self.metadata.get("color_orders", {}).get(camera.column, robot.stored_color_order),
+            robot.bare_color_order,
+            robot.depth_in_metres_up_to,
+        )
 
 
 EPISODE_COLUMNS = tuple(Episode.__annotations__)

@@ -30,6 +30,10 @@ def version_history(group: TableGroup) -> list[Line]:
     return [line for _, line in _lines(group)]
 
 
+def other_groups(group: TableGroup) -> list[str]:
+    return [name for name in group.robots.names() if name != group.robot.name]
+
+
 def remember_history(group: TableGroup) -> None:
     """Only a writer may. What cannot be read or written now is worked out when it is asked for."""
     lines: dict[str, Line] = {}

@@ -9,23 +9,22 @@ import numpy as np
 import simplejpeg
 from PIL import Image
 
-from robomind_assets.contract.images import Layout, Shape, probe
-from robomind_assets.contract.robot import Robot
+from robomind_assets.contract.images import ImageFormat, Layout, Shape, probe
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import ImageError
 
 _PILLOW_ERRORS = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 _PNG_BIT_DEPTH, _PNG_INTERLACE = 24, 28
 """Where these are in the file."""
+_BARE_DEPTHS = {1: "u1", 2: "<u2", 4: "<f4"}
 
 
-def decode_rgb_into(
-    robot: Robot, out: Array, data: bytes, bare_shape: Shape | None = None, color_order: str = "rgb"
-) -> None:
+def decode_rgb_into(out: Array, data: bytes, stored: ImageFormat, color_order: str = "rgb") -> None:
     """Fill `out`, which is (height, width, 3) uint8, scaling the image if its size is another."""
-    layout = _layout(data, False, bare_shape)
+    layout = _layout(data, False, stored)
     height, width, _ = out.shape
-    is_swapped = color_order != ("rgb" if layout.encoding == "bare" else robot.stored_color_order)
+    is_bare = layout.encoding == "bare"
+    is_swapped = color_order != (stored.bare_color_order if is_bare else stored.color_order)
     if layout.encoding == "jpeg":
         # libjpeg scales by eighths as it decodes, which is quicker than not scaling.
         options = {"buffer": out} if layout.shape[:2] == (height, width) else {}
@@ -34,7 +33,6 @@ def decode_rgb_into(
         if options:
             return
     else:
-        is_bare = layout.encoding == "bare"
         pixels = (
             np.frombuffer(data, np.uint8).reshape(layout.shape) if is_bare else _open(data, "RGB")
         )
@@ -55,12 +53,12 @@ def scale_like_stored(pixels: Array, height: int, width: int) -> Array:
     return _resized(pixels, height, width, Image.Resampling.BILINEAR)
 
 
-def decode_depth_into(out: Array, data: bytes, bare_shape: Shape | None = None) -> None:
-    """Fill `out`, which is (height, width), with distances in the source's units."""
-    layout = _layout(data, True, bare_shape)
+def decode_depth_into(out: Array, data: bytes, stored: ImageFormat) -> None:
+    """Fill `out`, which is (height, width) floats, with millimetres. 0 is no reading."""
+    layout = _layout(data, True, stored)
     height, width, channels = layout.shape
     if layout.encoding == "bare":
-        pixels = np.frombuffer(data, f"<u{len(data) // (height * width)}")
+        pixels = np.frombuffer(data, _BARE_DEPTHS[len(data) // (height * width)])
     elif layout.encoding == "jpeg":  # Pillow would keep quiet about damage.
         pixels = _decode_jpeg(data, "gray" if channels == 1 else "rgb")
     elif channels > 1 and data[_PNG_BIT_DEPTH] == 16:
@@ -68,18 +66,22 @@ def decode_depth_into(out: Array, data: bytes, bare_shape: Shape | None = None) 
     else:
         pixels = _open(data, None)
     distances = pixels.reshape(height, width, -1)[..., 0]
+    if distances.dtype.kind == "f":
+        distances = np.where(np.isfinite(distances), distances, np.float32(0))
     # Averaging across an edge would invent distances.
     out[:] = _resized(distances, out.shape[0], out.shape[1], Image.Resampling.NEAREST)
+    if stored.metres_up_to and distances.max() <= stored.metres_up_to:
+        out *= 1000
 
 
-def stored_size(data: bytes, is_depth: bool, bare_shape: Shape | None = None) -> tuple[int, int]:
+def stored_size(data: bytes, is_depth: bool, stored: ImageFormat) -> tuple[int, int]:
     """Height and width."""
-    height, width, _ = _layout(data, is_depth, bare_shape).shape
+    height, width, _ = _layout(data, is_depth, stored).shape
     return height, width
 
 
-def _layout(data: bytes, is_depth: bool, bare_shape: Shape | None) -> Layout:
-    if layout := probe(data, is_depth, bare_shape):
+def _layout(data: bytes, is_depth: bool, stored: ImageFormat) -> Layout:
+    if layout := probe(data, is_depth, stored.bare_shape):
         return layout
     raise ImageError("it is empty, cut off or not an image")
 

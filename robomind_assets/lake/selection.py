@@ -1,11 +1,11 @@
-"""Which episodes, cameras and frames of a version are trained on. Exports hold the same."""
+"""Which episodes and frames of a version are trained on. Exports hold the same."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
 
-from robomind_assets.contract.robot import Camera, Robot
+from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import ACTION, Quality, quality_name
 from robomind_assets.contract.vectors import Array, finite_frames, to_vectors
 from robomind_assets.errors import NoSamplesError, SettingError, name_some
@@ -88,19 +88,6 @@ def usable_frames(robot: Robot, rows: pa.Table) -> Array:
     """`rows` have the quality status, the action and the state."""
     is_valid = rows["quality_status"].to_numpy() == Quality.VALID
     return is_valid & finite_frames(to_vectors(rows, (ACTION, *robot.state_columns)))
-
-
-def choose_cameras(known: Sequence[Camera], names: Sequence[str] | None) -> tuple[Camera, ...]:
-    by_name = {camera.name: camera for camera in known}
-    chosen = list(by_name) if (asked := listed(names)) is None else asked
-    if unknown := [name for name in chosen if name not in by_name]:
-        raise SettingError(f"There is no camera {unknown[0]!r}. Choose from {', '.join(by_name)}.")
-    return tuple(by_name[name] for name in chosen)
-
-
-def stored_size(version: Version, camera: Camera) -> tuple[int, int]:
-    height, width, *_ = version.info["features"][camera.column]["shape"] or (0, 0)
-    return height, width
 
 
 def check_size(size: tuple[int, int] | None) -> None:

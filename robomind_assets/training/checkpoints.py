@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from robomind_assets.contract.field_maps import DEFAULT
 from robomind_assets.errors import SettingError
 from robomind_assets.training.plots import plot_losses
 
@@ -37,6 +38,11 @@ def read_provenance(folder: Path) -> dict[str, Any]:
         raise SettingError(
             f"{folder} has no readable {PROVENANCE}. Give a folder that `robomind train` wrote."
         ) from error
+
+
+def robot_of(provenance: dict[str, Any]) -> str:
+    """Checkpoints from before there was a choice name none."""
+    return provenance.get("robot", DEFAULT)
 
 
 def save_checkpoint(

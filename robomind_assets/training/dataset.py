@@ -1,5 +1,6 @@
 """ACT samples from a published version."""
 
+import logging
 import operator
 import os
 from collections.abc import Collection, Sequence
@@ -11,12 +12,13 @@ import torch
 from torch.utils.data import Dataset
 
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.contract.vectors import Array
-from robomind_assets.errors import NoSamplesError, SettingError
+from robomind_assets.errors import NoSamplesError, SettingError, printable
+from robomind_assets.lake.cameras import cameras_to_read, with_cameras
 from robomind_assets.lake.keys import listed
 from robomind_assets.lake.selection import (
     check_size,
-    choose_cameras,
     task_text,
     trainable_episodes,
 )
@@ -28,6 +30,8 @@ from robomind_assets.training.pictures import Allocate, Pictures, Place
 from robomind_assets.training.sharing import SharedArray
 from robomind_assets.training.timeline import history_of, load_timeline
 
+_log = logging.getLogger(__name__)
+
 
 class ActDataset(Dataset[dict[str, Any]]):
     """Windows of one version, by episode and then frame. Later writes do not change it.
@@ -36,20 +40,23 @@ class ActDataset(Dataset[dict[str, Any]]):
         tag: The version, or None for the newest.
         split: `train`, `eval`, `test`, `unassigned` or `all`. None is train, or all if
             `episodes` are given.
-        horizon: Actions in a sample, from its own frame on.
+        horizon: Actions in a sample, from its own frame on. Where the action is the state
+            itself, they start at the next frame.
         history: Frames of `qpos`, `images` and `depth` in a sample, ending with its own. Above 1
             they gain a first axis, whose padding `history_is_pad` marks.
         pad: Keep windows that end early, marking the rest in `is_pad`. If False, drop them.
         color_order: `rgb` is true colour. `bgr` is what pypaimon's ACT benchmark trains on.
         float_images: float32 in [0, 1] and not uint8.
-        size: (height, width) to scale images to.
-        cameras: Which of `front`, `wrist_left` and `wrist_right`, in this order.
-        depth: Add `depth`, (cameras, height, width) float32 in the source's units.
+        size: (height, width) to scale images to. It is needed if their sizes differ.
+        cameras: Which of the robot's, in this order. None is those that most episodes have.
+            Episodes that lack one are left out, and counted in `left_out`.
+        depth: Add `depth`, (cameras, height, width) float32 in millimetres.
         tasks: Keep only these task folders.
         episodes: Keep only the episodes with these keys.
         include_failed: Keep episodes that failed, or whose outcome is unknown.
         normalize: Whose train statistics scale the values, whatever the split: the `version`'s,
             those of the `selection` that `tasks` and `episodes` make, or another dataset's.
+        robot: Whose tables to read, if the warehouse has several robots'.
     """
 
     def __init__(
@@ -71,30 +78,33 @@ class ActDataset(Dataset[dict[str, Any]]):
         include_failed: bool = False,
         normalize: NormalizeBy = "version",
         database: str = DATABASE,
+        robot: Choice | None = None,
     ) -> None:
         _check_options(horizon, history, size, color_order)
-        version = open_version(warehouse, tag, database)
+        version = open_version(warehouse, tag, database, robot)
         self.tag: str = version.tag
         self.group_id: str = version.info["group_id"]
         self.horizon, self.history, self.color_order = horizon, history, color_order
         self.robot, self._float_images = version.robot, float_images
-        colour_cameras = choose_cameras(self.robot.rgb_cameras, cameras)
-        depth_cameras = choose_cameras(self.robot.depth_cameras, cameras if depth else ())
-        self._colour = Pictures(version, colour_cameras, size, color_order)
-        self._depth = Pictures(version, depth_cameras, size) if depth_cameras else None
-        self.cameras = tuple(camera.name for camera in colour_cameras)
+        tasks, episodes = listed(tasks), listed(episodes)
+        chosen = trainable_episodes(version, split, tasks, episodes, include_failed)
+        colours, depths = cameras_to_read(self.robot, chosen, cameras, depth)
+        self.episodes = with_cameras(chosen, colours + depths, episodes is not None, _warn)
+        self.left_out = len(chosen) - len(self.episodes)
+        self._colour = Pictures(version, self.episodes, colours, size, color_order)
+        self._depth = Pictures(version, self.episodes, depths, size) if depths else None
+        self.cameras = tuple(camera.name for camera in colours)
         self.size = self._colour.size
 
-        tasks, episodes = listed(tasks), listed(episodes)
-        self.episodes = trainable_episodes(version, split, tasks, episodes, include_failed)
         scales = choose_normalizations(normalize, version, tasks, episodes)
         self.state_normalization, self.action_normalization = scales
         self._timeline = load_timeline(self.robot, version.tables["frame"], self.episodes, *scales)
-        anchors = np.flatnonzero(self._timeline.reach.array >= (1 if pad else horizon))
+        needed = self.robot.action_delay + (1 if pad else horizon)
+        anchors = np.flatnonzero(self._timeline.reach.array >= needed)
         self._anchors = SharedArray(anchors)
         if not len(anchors):
             raise NoSamplesError(
-                f"No chosen episode of {self.tag} has {1 if pad else horizon} valid frames "
+                f"No chosen episode of {self.tag} has {needed} valid frames "
                 "in a row. Shorten the horizon, or keep padded windows."
             )
 
@@ -115,7 +125,7 @@ class ActDataset(Dataset[dict[str, Any]]):
         slots = self._anchors.array[list(map(operator.index, indices))]
         owners = self._owners(slots)
         episodes = [self.episodes[owner] for owner in owners]
-        steps, last = np.arange(self.horizon), reach[slots, None] - 1
+        steps, last = self.robot.action_delay + np.arange(self.horizon), reach[slots, None] - 1
         frames = slots - starts[owners]
         columns = {
             # Padding repeats the last action, as LeRobot's does.
@@ -155,6 +165,10 @@ class ActDataset(Dataset[dict[str, Any]]):
 
     def _owners(self, slots: Array) -> Array:
         return np.searchsorted(self._timeline.episode_starts.array, slots, "right") - 1
+
+
+def _warn(line: str) -> None:
+    _log.warning(printable(line))
 
 
 def _check_options(

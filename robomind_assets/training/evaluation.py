@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import NoSamplesError, SettingError
 from robomind_assets.lake.selection import ALL_SPLITS
 from robomind_assets.lake.version import open_version
+from robomind_assets.training.checkpoints import robot_of
 from robomind_assets.training.dataset import ActDataset
 from robomind_assets.training.deployment import load_policy
 from robomind_assets.training.plots import check_plot_path, plot_replay
@@ -31,6 +33,7 @@ def evaluate(
     device: str | None = None,
     output: str | os.PathLike[str] | None = None,
     database: str = DATABASE,
+    robot: Choice | None = None,
 ) -> dict[str, Any]:
     """Mean absolute errors in source units: in all, for each joint and for each episode.
 
@@ -40,10 +43,12 @@ def evaluate(
         tasks: None is the checkpoint's, or all if `episodes` are given.
         every: Frames between predictions, or None for the policy's horizon.
         output: The plot of the episode with the median error. None puts it in the checkpoint.
+        robot: None is the checkpoint's.
     """
     plot = Path(output or Path(checkpoint) / "evaluation.png").expanduser()
     check_plot_path(plot)
     policy = load_policy(checkpoint, device)
+    robot = robot or robot_of(policy.provenance)
     every = policy.horizon if every is None else every
     if not 1 <= every <= policy.horizon:
         raise SettingError(f"`every` is {every}. Choose 1 to {policy.horizon}, the run's horizon.")
@@ -53,7 +58,7 @@ def evaluate(
     try:
         dataset = ActDataset(
             warehouse,
-            tag or _own_tag(policy.provenance, warehouse, database),
+            tag or _own_tag(policy.provenance, warehouse, database, robot),
             split,
             every,
             size=policy.size,
@@ -63,6 +68,7 @@ def evaluate(
             include_failed=include_failed,
             normalize=policy,
             database=database,
+            robot=robot,
         )
     except NoSamplesError as error:
         raise NoSamplesError(f"{error} Choose another --split or --task.") from error
@@ -94,12 +100,14 @@ def evaluate(
     }
 
 
-def _own_tag(provenance: dict[str, Any], warehouse: str | os.PathLike[str], database: str) -> str:
-    """In another warehouse, the same Tag names other data."""
-    newest = open_version(warehouse, None, database)
+def _own_tag(
+    provenance: dict[str, Any], warehouse: str | os.PathLike[str], database: str, robot: Choice
+) -> str:
+    """In other tables, the same Tag names other data."""
+    newest = open_version(warehouse, None, database, robot)
     if newest.info["group_id"] != provenance["group_id"]:
         raise SettingError(
-            "The checkpoint was trained on another warehouse. "
+            "The checkpoint was trained on another warehouse or robot. "
             f"Give that one, or a version of this one, such as --tag {newest.tag}"
         )
     return provenance["tag"]

@@ -57,7 +57,17 @@ def choose_normalizations(
 ) -> tuple[Normalization, Normalization]:
     """For the state and for the action."""
     if isinstance(normalize, Normalized):
-        return normalize.state_normalization, normalize.action_normalization
+        scales, robot = (
+            (normalize.state_normalization, normalize.action_normalization),
+            version.robot,
+        )
+        theirs, ours = [len(one.mean) for one in scales], [robot.state_width, robot.action_width]
+        if theirs != ours:
+            raise SettingError(
+                f"The state and action of {robot.name} have the widths {ours}, and cannot be "
+                f"scaled like those of the widths {theirs}. Choose a robot that matches."
+            )
+        return scales
     act = version.stats["act"]
     if normalize == "version":
         # pypaimon's importer publishes no state moments.

@@ -8,11 +8,11 @@ from numpy.typing import DTypeLike
 
 from robomind_assets.contract.robot import Camera
 from robomind_assets.contract.vectors import Array
-from robomind_assets.errors import ImageError, SettingError
+from robomind_assets.errors import ImageError
+from robomind_assets.lake.cameras import common_size
 from robomind_assets.lake.episodes import Episode
 from robomind_assets.lake.images import ImageStore
 from robomind_assets.lake.pixels import decode_depth_into, decode_rgb_into
-from robomind_assets.lake.selection import stored_size
 from robomind_assets.lake.version import Version
 from robomind_assets.training.sharing import SharedArray
 
@@ -31,11 +31,12 @@ class Pictures:
     def __init__(
         self,
         version: Version,
+        episodes: Sequence[Episode],
         cameras: Sequence[Camera],
         size: tuple[int, int] | None,
         color_order: str = "rgb",
     ) -> None:
-        self.cameras, self.size = cameras, size or _common_size(version, cameras)
+        self.cameras, self.size = cameras, size or common_size(version, episodes, cameras)
         self._robot, self._color_order = version.robot, color_order
         frames, columns = version.tables["frame"], {(camera.column,) for camera in cameras}
         files = (file for file in frames.blob_files() if file.columns in columns)
@@ -73,23 +74,16 @@ class Pictures:
             filled[place.row_id] = slots
 
     def _decode(self, camera: Camera, place: Place, out: Array) -> None:
-        bare_shape = place.episode.bare_shape(camera.column)
+        stored = place.episode.image_format(self._robot, camera)
         try:
             data = self.store.read(camera.column, place.row_id)
             if camera.is_depth:
-                decode_depth_into(out, data, bare_shape)
+                decode_depth_into(out, data, stored)
             else:
-                decode_rgb_into(self._robot, out, data, bare_shape, self._color_order)
+                decode_rgb_into(out, data, stored, self._color_order)
         except ImageError as error:
             key = place.episode.source_episode_key
             raise ImageError(
                 f"Episode {key}, frame {place.frame}, {camera.column}: {error}. Run "
                 "`robomind verify --decode`, which finds all such frames and says what to do."
             ) from error
-
-
-def _common_size(version: Version, cameras: Sequence[Camera]) -> tuple[int, int]:
-    sizes = {stored_size(version, camera) for camera in cameras}
-    if len(sizes) > 1:
-        raise SettingError(f"The cameras' sizes differ: {sorted(sizes)}. Give `size` or `cameras`.")
-    return next(iter(sizes), (0, 0))

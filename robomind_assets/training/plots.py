@@ -82,6 +82,8 @@ def plot_replay(replay: Replay, joint_names: Sequence[str], path: Path) -> None:
             axes.ticklabel_format(axis="y", useOffset=False)
             title = f"{joint_names[joint]}: error {error:.3g}, holding still {holding:.3g}"
             axes.set_title(title, loc="left", fontsize=10, parse_math=False)
+        if len(joint_names) % 2:
+            panels[-1].set_axis_off()
         figure.suptitle(f"Episode {printable(replay.key)}", parse_math=False)
         figure.supxlabel("frame", fontsize=10)
         figure.supylabel("source units", fontsize=10)

@@ -44,14 +44,14 @@ def _image_keys(cameras: Sequence[str]) -> list[str]:
 
 def new_policy(dataset: ActDataset, device: str, **settings: Any) -> ACTPolicy:
     """`settings` are ACTConfig's."""
-    joints = tuple(dataset.action_normalization.mean.shape)
+    robot = dataset.robot
     image = PolicyFeature(FeatureType.VISUAL, (3, *dataset.size))
     config = ACTConfig(
         input_features={
-            _STATE: PolicyFeature(FeatureType.STATE, joints),
+            _STATE: PolicyFeature(FeatureType.STATE, (robot.state_width,)),
             **dict.fromkeys(_image_keys(dataset.cameras), image),
         },
-        output_features={_ACTION: PolicyFeature(FeatureType.ACTION, joints)},
+        output_features={_ACTION: PolicyFeature(FeatureType.ACTION, (robot.action_width,))},
         chunk_size=dataset.horizon,
         n_action_steps=dataset.horizon,
         device=device,

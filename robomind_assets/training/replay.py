@@ -14,7 +14,7 @@ Predict = Callable[[dict[str, Array], Array], Array]
 
 
 class Replay(NamedTuple):
-    """An episode's usable frames. The last three are (frames, joints), in source units."""
+    """The frames of an episode's actions. The last three are (frames, joints), in source units."""
 
     key: str
     frames: Array
@@ -44,7 +44,7 @@ def _chunks(dataset: ActDataset, predict: Predict) -> Iterator[Replay]:
             sample = dataset[index]
             key, actions = sample["episode_id"], sample["action"][~sample["is_pad"]]
             recorded = dataset.action_normalization.denormalize(actions).numpy()
-            frames = sample["frame_index"] + np.arange(len(recorded))
+            frames = sample["frame_index"] + dataset.robot.action_delay + np.arange(len(recorded))
             images = sample["images"].permute(0, 2, 3, 1).numpy()
             joints = dataset.state_normalization.denormalize(sample["qpos"]).numpy()
             predicted = predict(dict(zip(dataset.cameras, images, strict=True)), joints)
@@ -56,5 +56,5 @@ def _chunks(dataset: ActDataset, predict: Predict) -> Iterator[Replay]:
                 key, frames, recorded, predicted[: len(frames)], np.tile(held, (len(frames), 1))
             )
             yield previous
-            index += len(frames)  # Every usable frame is a sample, in order.
+            index += len(frames)  # There is a sample for every action, in order.
             bar.update(len(frames))

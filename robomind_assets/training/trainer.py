@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.field_maps import Choice
 from robomind_assets.errors import NoSamplesError, SettingError
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.version import full_tag
@@ -45,17 +46,20 @@ def train(
     workers: int | None = None,
     save_every: int | None = None,
     database: str = DATABASE,
+    robot: Choice | None = None,
     **overrides: Any,
 ) -> dict[str, Any]:
     """Train until `steps` in all, and return a summary. `overrides` are TrainingSettings' fields.
 
-    A resumed run keeps its version and settings, and takes the steps of an unbroken one.
+    A resumed run keeps its robot, version and settings, and takes an unbroken one's steps.
     """
     folder = Path(output).expanduser()
     saved = checkpoints.load_state(folder, resume)
     if saved:
-        tag = tag and full_tag(TableGroup(warehouse, database), tag)
-        tag, settings = _resumed(saved["provenance"], tag, preset, overrides)
+        robot = robot or checkpoints.robot_of(saved["provenance"])
+        group = TableGroup(warehouse, database, robot)
+        asked = {"robot": group.robot.name, "tag": tag and full_tag(group, tag), "preset": preset}
+        tag, settings = _resumed(saved["provenance"], asked | overrides)
         preset, steps = saved["provenance"]["preset"], steps or saved["planned_steps"]
     else:
         preset = preset or "act"
@@ -63,9 +67,12 @@ def train(
             overrides.setdefault("normalize", "selection")
         settings, steps = replace(PRESETS[preset], **overrides), steps or DEFAULT_STEPS[preset]
     assert steps
-    run = _Run(warehouse, tag, database, settings, choose_device(device), workers, bool(saved))
+    run = _Run(
+        warehouse, tag, database, robot, settings, choose_device(device), workers, bool(saved)
+    )
     provenance = {"group_id": run.data.group_id, "tag": run.data.tag, "preset": preset}
     provenance |= {"color_order": settings.color_order, "settings": asdict(settings)}
+    provenance["robot"] = run.data.robot.name
     provenance["episodes"] = [episode.source_episode_key for episode in run.data.episodes]
     if saved:
         if saved["provenance"]["group_id"] != run.data.group_id:
@@ -95,12 +102,10 @@ def train(
     }
 
 
-def _resumed(
-    provenance: dict[str, Any], tag: str | None, preset: str | None, overrides: dict[str, Any]
-) -> tuple[str, TrainingSettings]:
+def _resumed(provenance: dict[str, Any], asked: dict[str, Any]) -> tuple[str, TrainingSettings]:
     settings = TrainingSettings(**provenance["settings"])
-    recorded = provenance | asdict(settings)
-    for name, value in {"tag": tag, "preset": preset, **overrides}.items():
+    recorded = provenance | asdict(settings) | {"robot": checkpoints.robot_of(provenance)}
+    for name, value in asked.items():
         if value is not None and value != recorded[name]:
             raise SettingError(
                 f"The run has {name} {recorded[name]!r}, not {value!r}. "
@@ -129,6 +134,7 @@ class _Run:
         warehouse: str | os.PathLike[str],
         tag: str | None,
         database: str,
+        robot: Choice | None,
         settings: TrainingSettings,
         device: str,
         workers: int | None,
@@ -140,9 +146,9 @@ class _Run:
         self._workers = usual if workers is None else workers
         names = ("horizon", "size", "tasks", "cameras", "normalize", "color_order")
         options: dict[str, Any] = {name: getattr(settings, name) for name in names}
-        options["database"] = database
+        options |= {"database": database, "robot": robot}
         self.data = ActDataset(warehouse, tag, "train", **options)
-        options["normalize"] = self.data
+        options |= {"normalize": self.data, "cameras": self.data.cameras, "size": self.data.size}
         try:
             self._eval: ActDataset | None = ActDataset(warehouse, self.data.tag, "eval", **options)
         except NoSamplesError:

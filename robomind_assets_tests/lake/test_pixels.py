@@ -7,9 +7,9 @@ import pytest
 import simplejpeg
 from PIL import Image
 
+from robomind_assets.contract.images import ImageFormat
 from robomind_assets.errors import ImageError
 from robomind_assets.lake.pixels import decode_depth_into, decode_rgb_into
-from robomind_assets.sample.tree import AGILEX
 
 SIZE = (32, 48)
 
@@ -28,12 +28,12 @@ def padded(data, zeros):
 
 
 def colour(data, size=SIZE):
-    decode_rgb_into(AGILEX, out := np.empty((*size, 3), np.uint8), data, color_order="bgr")
+    decode_rgb_into(out := np.empty((*size, 3), np.uint8), data, ImageFormat())
     return out
 
 
 def depth(data, size=SIZE):
-    decode_depth_into(out := np.empty(size, np.float32), data)
+    decode_depth_into(out := np.empty(size, np.float32), data, ImageFormat())
     return out
 
 

@@ -26,12 +26,11 @@ from robomind_assets import drop_episodes, expire_versions, split_episodes
 from robomind_assets.errors import PublicationError
 from robomind_assets.ingest.intake import Delivery, admit
 from robomind_assets.ingest.transfer import transfer
-from robomind_assets.ingest.verify.version import verify
+from robomind_assets.ingest.verify.warehouse import verify
 from robomind_assets.ingest.withdrawal import awaiting_frames
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.history import version_history
 from robomind_assets.lake.storage import parquet
-from robomind_assets.lake.version import open_version
 from robomind_assets.lake.write.session import open_writer
 from robomind_assets.sample.tree import write_sample
 from robomind_assets.source.discovery import discover
@@ -220,7 +219,7 @@ class Life(RuleBasedStateMachine):
         path = self.warehouse / files[number % len(files)].path
         sound = path.read_bytes()
         support.flip_bit(path, at, number % 8)
-        assert not verify(group, open_version(self.warehouse), self.workers, None, False).ok
+        assert not verify(self.warehouse, self.workers).ok
         self.run_replace(key, interruption)
         self.tables_are_the_models()
         assert self.publish()
@@ -415,8 +414,7 @@ class Life(RuleBasedStateMachine):
             assert tag not in self.expired
             self.versions.setdefault(tag, (self.stock_tables(tag), samples))
             assert self.versions[tag][1] == samples
-            group, version = TableGroup(self.warehouse), open_version(self.warehouse)
-            assert verify(group, version, self.workers, None, True).problems == []
+            assert verify(self.warehouse, self.workers, decode=True).problems == []
         return bool(samples)
 
     def stock_tables(self, tag=None):

@@ -7,7 +7,7 @@ import numpy as np
 from robomind_assets.analysis.episode import LoadedEpisode
 from robomind_assets.analysis.preview.style import DELETED
 from robomind_assets.contract.tables import Quality
-from robomind_assets.contract.vectors import Array, finite_frames
+from robomind_assets.contract.vectors import Array, sound_frames
 from robomind_assets.errors import SettingError
 from robomind_assets.lake.edits import Span, runs
 from robomind_assets.lake.episodes import Step
@@ -66,7 +66,7 @@ class Excerpt:
         for start, stop, status, reason in self.episode.frame_labels:
             inside = np.array(self.overlap(start, stop), int) - self.frames.start
             reasons[inside[self.statuses[inside] == status]] = reason
-        is_finite = self.per_frame(finite_frames(self.episode.vectors), True)
+        is_finite = self.per_frame(sound_frames(self.episode.robot, self.episode.vectors), True)
         reasons[~is_finite & (self.statuses == Quality.INVALID) & ~reasons.astype(bool)] = (
             NOT_FINITE
         )

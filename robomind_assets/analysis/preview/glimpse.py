@@ -23,6 +23,7 @@ def glimpse(version: Version, episodes: int = 5) -> Image.Image:
     footage = [
         [Footage(camera, robot, store, by_index[index], rows) for index, rows in found]
         for camera in robot.rgb_cameras
+        if any(episode.has(camera) for episode in chosen)
     ]
     return stacked(
         [in_a_row([tile(f, len(f) // 2, THUMBNAIL) for f in row]) for row in footage], GAP

@@ -18,8 +18,8 @@ from robomind_assets.analysis.views import failure_reason
 from robomind_assets.contract.robot import Camera
 from robomind_assets.contract.tables import ROW_ID
 from robomind_assets.errors import SettingError, counted, name_some
+from robomind_assets.lake.cameras import choose_cameras
 from robomind_assets.lake.episodes import Episode, read_episodes
-from robomind_assets.lake.selection import choose_cameras
 from robomind_assets.lake.view import View
 
 ROWS_A_PAGE = 25

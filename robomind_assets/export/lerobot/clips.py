@@ -28,15 +28,20 @@ class Clip(NamedTuple):
 
 
 def read_clips(version: Version, episodes: Sequence[Episode]) -> Iterator[tuple[Clip, pa.Table]]:
-    """Each with its rows, in the same order every time."""
+    """Each with its rows, in the same order every time.
+
+    Where the action is the next frame's, a stretch's last frame only gives the one before its own.
+    """
     robot, by_index = version.robot, {episode.episode_index: episode for episode in episodes}
     counts = {index: episode.frame_count for index, episode in by_index.items()}
     columns = [ACTION, *robot.state_columns, "quality_status", ROW_ID]
     for index, rows in frames_by_episode(version.tables["frame"], counts, columns):
         numbers = rows["frame_index"].to_numpy()
         for start, stop in unbroken_stretches(numbers, usable_frames(robot, rows)):
-            frames = range(int(numbers[start]), int(numbers[stop - 1]) + 1)
-            yield Clip(by_index[index], frames), rows.slice(start, stop - start)
+            if (count := stop - start - robot.action_delay) > 0:
+                first, actions = int(numbers[start]), rows[ACTION].slice(stop - count, count)
+                own = rows.slice(start, count).drop_columns(ACTION).append_column(ACTION, actions)
+                yield Clip(by_index[index], range(first, first + count)), own
 
 
 def unbroken_stretches(numbers: Array, is_usable: Array) -> list[tuple[int, int]]:

@@ -15,7 +15,7 @@ import av
 import numpy as np
 from PIL import Image
 
-from robomind_assets.contract.images import Shape
+from robomind_assets.contract.images import ImageFormat
 from robomind_assets.contract.robot import Camera
 from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import ImageError, SettingError
@@ -41,7 +41,7 @@ class Piece:
     path: Path
     encoding: Encoding
     images: EpisodeImages
-    bare_shape: Shape | None
+    stored: ImageFormat
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _decoded(piece: Piece) -> Iterator[Array]:
     pixels = np.empty((*piece.encoding.size, 3), np.uint8)
     for frame, data in zip(images.frame_indices, images.of_camera(camera), strict=True):
         try:
-            decode_rgb_into(images.robot, pixels, data, piece.bare_shape)
+            decode_rgb_into(pixels, data, piece.stored)
         except ImageError as error:
             raise ImageError(f"frame {frame}, {camera.column}: {error}") from error
         yield pixels

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, groupby, islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from robomind_assets.export.lerobot.modality import modality
 from robomind_assets.export.lerobot.statistics import Statistics
 from robomind_assets.files import drafting, write_text
 
@@ -158,32 +159,14 @@ class Version21:
         _write_lines(meta / "episodes.jsonl", listed)
         numbered = ({"task_index": index, "task": task} for index, task in enumerate(tasks))
         _write_lines(meta / "tasks.jsonl", numbered)
-        write_text(meta / "modality.json", json.dumps(_modality(info), indent=2))
+        state, action = (info["features"][key]["names"] for key in (STATE, ACTION))
+        described = modality(state, action, _video_keys(info))
+        write_text(meta / "modality.json", json.dumps(described, indent=2))
 
 
 def _write_lines(path: Path, records: Iterable[Mapping[str, Any]]) -> None:
     with drafting(path) as draft, draft.open("w") as file:
         file.writelines(f"{json.dumps(record)}\n" for record in records)
-
-
-def _modality(info: Mapping[str, Any]) -> dict[str, Any]:
-    """GR00T's names for the parts of each array."""
-
-    def part_of(joint: str) -> str:
-        return joint if "gripper" in joint else f"{joint.rpartition('_')[0]}_arm".lstrip("_")
-
-    def parts(key: str) -> dict[str, dict[str, int]]:
-        found, start = {}, 0
-        for name, joints in groupby(info["features"][key]["names"], part_of):
-            found[name] = {"start": start, "end": (start := start + len(list(joints)))}
-        return found
-
-    return {
-        "state": parts(STATE),
-        "action": parts(ACTION),
-        "video": {key.rpartition(".")[2]: {"original_key": key} for key in _video_keys(info)},
-        "annotation": {"human.task_description": {"original_key": "task_index"}},
-    }
 
 
 LAYOUTS: dict[str, Layout] = {"lerobot-v3": Version3(), "lerobot-v2.1": Version21()}

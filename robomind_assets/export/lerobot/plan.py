@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from robomind_assets.export.output import Output
 from robomind_assets.export.settings import CODECS, ExportSettings
 from robomind_assets.files import write_text
 from robomind_assets.lake import selection
+from robomind_assets.lake.cameras import cameras_to_read, common_size, with_cameras
 from robomind_assets.lake.images import EpisodeImages
 from robomind_assets.lake.version import Version
 from robomind_assets.video import PIXEL_FORMAT
@@ -30,7 +31,9 @@ MAX_SIDE = 8192
 
 
 class LeRobotPlan:
-    def __init__(self, version: Version, settings: ExportSettings) -> None:
+    def __init__(
+        self, version: Version, settings: ExportSettings, warn: Callable[[str], None]
+    ) -> None:
         self._version, self._layout = version, LAYOUTS[settings.format]
         fps = version.robot.fps if settings.fps is None else settings.fps
         self._codec = (settings.codec or "h264").lower()
@@ -39,15 +42,17 @@ class LeRobotPlan:
         self._fps = int(fps)
         if self._codec not in CODECS:
             raise SettingError(f"There is no codec {self._codec!r}. Choose {', '.join(CODECS)}.")
-        self._encodings = {
-            f"observation.images.{camera.name}": Encoding(
-                camera, _size(version, camera, settings.size), self._fps, CODECS[self._codec]
-            )
-            for camera in selection.choose_cameras(version.robot.rgb_cameras, settings.cameras)
-        }
-        self._episodes = selection.trainable_episodes(
+        chosen = selection.trainable_episodes(
             version, settings.split, settings.tasks, settings.episodes, settings.include_failed
         )
+        cameras, _ = cameras_to_read(version.robot, chosen, settings.cameras)
+        self._episodes = with_cameras(chosen, cameras, settings.episodes is not None, warn)
+        self._encodings = {
+            f"observation.images.{camera.name}": Encoding(
+                camera, self._size(camera, settings.size), self._fps, CODECS[self._codec]
+            )
+            for camera in cameras
+        }
         self._by_step = bool(settings.steps)
         if self._by_step and not any(episode.steps for episode in self._episodes):
             raise SettingError(
@@ -63,6 +68,16 @@ class LeRobotPlan:
             raise NoSamplesError("Every frame of the chosen episodes is flagged. Choose others.")
         self._clips = [footage.clip for footage in self._footage]
         self._tasks = list(dict.fromkeys(t for c in self._clips for t in c.tasks(self._by_step)))
+
+    def _size(self, camera: Camera, asked: tuple[int, int] | None) -> tuple[int, int]:
+        selection.check_size(asked)
+        height, width = map(int, asked or common_size(self._version, self._episodes, [camera]))
+        if any(side % 2 or not 0 < side <= MAX_SIDE for side in (height, width)):
+            raise SettingError(
+                f"The camera {camera.name} would be {width}x{height}, and a video's sides are even "
+                f"and at most {MAX_SIDE}. Give such a size."
+            )
+        return height, width
 
     def record(self) -> dict[str, Any]:
         return {
@@ -150,14 +165,3 @@ def packed(lengths: Sequence[int], limit: int) -> Iterator[slice]:
             start, frames = at, 0
         frames += length
     yield slice(start, len(lengths))
-
-
-def _size(version: Version, camera: Camera, asked: tuple[int, int] | None) -> tuple[int, int]:
-    selection.check_size(asked)
-    height, width = map(int, asked or selection.stored_size(version, camera))
-    if any(side % 2 or not 0 < side <= MAX_SIDE for side in (height, width)):
-        raise SettingError(
-            f"The camera {camera.name} would be {width}x{height}, and a video's sides are even and "
-            f"at most {MAX_SIDE}. Give such a size."
-        )
-    return height, width

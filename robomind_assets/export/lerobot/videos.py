@@ -65,8 +65,8 @@ def _pieces(work: Path, footage: Footage, encoding: Encoding) -> Iterator[Piece]
     clip, images = footage
     column = encoding.camera.column
     files = [file for file in images.files if file.columns == (column,)]
-    bare_shape = clip.episode.bare_shape(column)
-    facts = (files, encoding, bare_shape, images.robot.stored_color_order, av.__version__)
+    stored = clip.episode.image_format(images.robot, encoding.camera)
+    facts = (files, encoding, stored, av.__version__)
     count = -(-len(clip.frames) // _PIECE_FRAMES)
     for row_ids, frames in zip(
         np.array_split(images.row_ids, count),
@@ -75,7 +75,7 @@ def _pieces(work: Path, footage: Footage, encoding: Encoding) -> Iterator[Piece]
     ):
         own = replace(images, files=files, row_ids=row_ids, frame_indices=frames)
         name = name_after((facts, row_ids.tolist()))
-        yield Piece(work / f"pieces/{name}.npz", encoding, own, bare_shape)
+        yield Piece(work / f"pieces/{name}.npz", encoding, own, stored)
 
 
 def _encode(workers: Workers, wanted: Sequence[tuple[Clip, Piece]]) -> None:

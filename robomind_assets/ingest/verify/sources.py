@@ -1,30 +1,20 @@
-"""Checking that a version holds all that a source folder does."""
+"""Checking that some versions together hold all that a source folder does."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from robomind_assets.contract.paths import as_text, member_name
+from robomind_assets.contract.field_maps import unsupported
+from robomind_assets.contract.paths import member_name
 from robomind_assets.contract.robot import Robot
-from robomind_assets.contract.tables import ROW_ID
-from robomind_assets.contract.vectors import to_vectors
 from robomind_assets.errors import RobomindError, name_some
 from robomind_assets.ingest.archive_tasks import read_members
-from robomind_assets.ingest.decisions import Content
-from robomind_assets.ingest.tasks import Inspection
 from robomind_assets.ingest.verify import tasks
-from robomind_assets.lake.episodes import EMBEDDING, Episode
-from robomind_assets.lake.frames import frames_by_episode
-from robomind_assets.lake.images import EpisodeImages
-from robomind_assets.lake.version import Version
-from robomind_assets.lake.write.records import EpisodeRecord
+from robomind_assets.ingest.verify.holding import Holding
 from robomind_assets.source.discovery import discover, is_recording_path
 from robomind_assets.source.files import SourceFile
 from robomind_assets.source.kinds import kind_of
+from robomind_assets.source.recognition import EITHER, by_kind, is_named_for, kind_by_folder
 from robomind_assets.workers.pool import Workers
 
 _ARCHIVE = "it is an archive that is not read; finish its download, or unpack and remove it"
@@ -33,49 +23,84 @@ _NEVER = "it is in a bin or not named like a recording, so it is never ingested"
 
 
 def check_sources(
-    version: Version,
-    workers: Workers,
     root: Path,
-    by_content: Mapping[Content, Sequence[Episode]],
-    dropped: Sequence[EpisodeRecord],
+    workers: Workers,
+    robots: tuple[Robot, ...],
+    holdings: Mapping[str, Holding],
+    ingested: Collection[str],
 ) -> tuple[int, list[dict[str, str]], list[dict[str, str]]]:
     """How many files may hold a recording, why each of those is not held, and which were dropped.
 
-    They are matched by content alone, so the paths are not trusted.
+    `holdings` has those of `robots` that have a version, and `ingested` all of the warehouse's.
     """
-    dropped_keys = {Content(r.vectors_digest, r.images_digest): r.key for r in dropped}
-    by_source_key = {episode.metadata.get("source_key"): episode for episode in version.episodes}
-    embeddings, taken = _embeddings(version), {file.path for file in discover(root)}
+    taken = {file.path for file in discover(root, robots)}
     checked, reasons, unwanted = 0, {}, []
-    for file, read in _read_everything(version.robot, workers, root):
+    for file, read in _read_everything(robots, workers, root):
         checked += 1
         is_taken = (file.archive or file.path) in taken and (
-            not file.archive or is_recording_path(member_name(file.path))
+            not file.archive or is_recording_path(member_name(file.path), robots)
         )
+        contents = read.contents if isinstance(read, tasks.Whole) else {}
+        asked = [(holdings[name], *one) for name, one in contents.items() if name in holdings]
         if isinstance(read, str):
             reasons[file] = _ARCHIVE
-        elif isinstance(read, RobomindError):
-            reasons[file] = f"rejected: {read}" if is_taken else _NEVER
-        elif episodes := by_content.get(Content(read[0].vectors_digest, read[1])):
-            lacks = [(_lacking(read[0], e, embeddings), e.source_episode_key) for e in episodes]
-            missing, key = min(lacks, key=lambda pair: len(pair[0]))
+        elif matches := [
+            match for held, found, images in asked for match in held.matches(found, images)
+        ]:
+            key, missing = min(matches, key=lambda match: len(match[1]))
             if missing:
                 reasons[file] = f"episode {key} does not hold {name_some(missing)}"
-        elif gone := _dropped_as(dropped_keys, read[0].vectors_digest, read[1]):
+        elif gone := _first(held.dropped_as(found, images) for held, found, images in asked):
             unwanted.append({"source_key": file.source_key, "episode_key": gone})
-        elif namesake := by_source_key.get(as_text(file.source_key)):
-            reasons[file] = _difference(version, workers, file, namesake)
         else:
-            reasons[file] = _PENDING if is_taken else _NEVER
+            reasons[file] = _first(held.difference(workers, file) for held, _, _ in asked) or (
+                _why_not_ingested(file, read, robots, ingested) if is_taken else _NEVER
+            )
     in_order = sorted(reasons, key=lambda file: file.source_key.split("/"))
     return checked, [{"source_key": f.source_key, "reason": reasons[f]} for f in in_order], unwanted
 
 
+def _first(texts: Iterator[str | None]) -> str | None:
+    return next(filter(None, texts), None)
+
+
+def _why_not_ingested(
+    file: SourceFile,
+    read: tasks.Whole | RobomindError,
+    robots: Sequence[Robot],
+    ingested: Collection[str],
+) -> str:
+    if isinstance(read, RobomindError):
+        kind, takers = by_kind(kind_by_folder(file), robots)
+        return _of_another(kind, ingested) if kind and not takers else f"rejected: {read}"
+    kind, results, objections = read.sorted
+    if results:
+        is_sound = results.keys() & read.contents.keys()
+        return _PENDING if is_sound else f"rejected: {next(iter(results.values()))}"
+    if kind:
+        return _of_another(kind, ingested)
+    name = file.path.rpartition("/")[2]
+    nearest = next((robot for robot in robots if is_named_for(robot, name)), robots[0])
+    return f"rejected: {objections[nearest.name]}"
+
+
+def _of_another(kind: str, ingested: Collection[str]) -> str:
+    if kind in unsupported():
+        why = f"{unsupported()[kind].reason}, so it is not ingested"
+    elif EITHER in kind:
+        why = "which only a folder such as h5_NAME tells apart, so it was not ingested"
+    elif kind in ingested:
+        why = "whose tables were not checked; leave out --robot and --tag to check all"
+    else:
+        why = f"which was not ingested; `robomind ingest --robot {kind}` takes it"
+    return f"it is a recording of {kind}, {why}"
+
+
 def _read_everything(
-    robot: Robot, workers: Workers, root: Path
-) -> Iterator[tuple[SourceFile, tuple[Inspection, str] | str | RobomindError]]:
+    robots: Sequence[Robot], workers: Workers, root: Path
+) -> Iterator[tuple[SourceFile, tasks.Whole | str | RobomindError]]:
     """Each file and member that may hold a recording, and each archive that is not sound."""
-    read, everything = partial(tasks.read_whole, robot), discover(root, everything=True)
+    read, everything = partial(tasks.read_whole, robots), discover(root, everything=True)
     files = [file for file in everything if not file.is_archive and kind_of(file)]
     results = workers.map(read, files, "Reading", [file.stamp.size for file in files])
     yield from ((file, one) for file, one in zip(files, results, strict=True) if one)
@@ -86,42 +111,3 @@ def _read_everything(
     for (archive, _), result in zip(orders, passes, strict=True):
         members, problem = ({}, result) if isinstance(result, RobomindError) else result
         yield from ((file, one) for file, one in (*members.items(), (archive, problem)) if one)
-
-
-def _dropped_as(keys: Mapping[Content, str], vectors: str, images: str) -> str | None:
-    """One that was dropped before its frames were stored has no digest of its images."""
-    return keys.get(Content(vectors, images)) or keys.get(Content(vectors, None))
-
-
-def _lacking(found: Inspection, episode: Episode, embeddings: Mapping[int, Any]) -> list[str]:
-    missing = list(found.extras)
-    if (found.instruction or "").strip() and found.instruction != episode.instruction:
-        missing.append("its instruction")
-    held = embeddings.get(episode.episode_index, ())
-    if found.embedding is not None and not np.array_equal(found.embedding, held):
-        missing.append("its instruction embedding")
-    if found.flags != episode.metadata.get("hdf5"):
-        missing.append("its sim and compress flags")
-    return missing
-
-
-def _embeddings(version: Version) -> dict[int, Any]:
-    found = {}
-    for rows in version.tables["episode"].scan(["episode_index", "metadata"]):
-        for index, text in zip(rows[0].to_pylist(), rows[1], strict=True):
-            if values := json.loads(text.as_py() or "{}").get(EMBEDDING):
-                found[index] = np.array(values, np.float32)
-    return found
-
-
-def _difference(version: Version, workers: Workers, file: SourceFile, episode: Episode) -> str:
-    if file.archive:  # Saying where would take another pass through it.
-        return f"it differs from episode {episode.source_episode_key}"
-    robot, frames = version.robot, version.tables["frame"]
-    count = {episode.episode_index: episode.frame_count}
-    difference: object = "every frame is deleted"
-    for _, rows in frames_by_episode(frames, count, [*robot.vector_columns, ROW_ID]):
-        images = EpisodeImages.of(robot, frames.images(), rows)
-        stored = file, to_vectors(rows, robot.vector_columns), images
-        (difference,) = workers.map(tasks.first_difference, [stored], "Comparing")
-    return f"it differs from episode {episode.source_episode_key}: {difference}"

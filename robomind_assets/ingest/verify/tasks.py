@@ -1,21 +1,29 @@
 """The checks of one episode or file, in a worker."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from robomind_assets.contract.images import ImageDigest, Shape
+from robomind_assets.contract.images import ImageDigest, ImageFormat
 from robomind_assets.contract.robot import Camera, Robot
 from robomind_assets.contract.tables import Quality
 from robomind_assets.contract.vectors import Array, Vectors, differing_rows
 from robomind_assets.errors import ImageError, name_some
-from robomind_assets.ingest.tasks import Inspection, digest_file_images, inspect_file
+from robomind_assets.ingest.tasks import (
+    Inspection,
+    Sorted,
+    digest_file_images,
+    inspect_file,
+    sort_file,
+)
 from robomind_assets.lake import pixels
 from robomind_assets.lake.edits import spans_where
 from robomind_assets.lake.images import EpisodeImages
 from robomind_assets.source.files import SourceFile
 from robomind_assets.source.kinds import kind_of
+from robomind_assets.source.recognition import EITHER, kin_of
 from robomind_assets.source.recording import open_recording
 
 
@@ -24,8 +32,8 @@ class ImageOrder:
     images: EpisodeImages
     is_decoded: Array
     """For each frame."""
-    array_shapes: Mapping[str, Shape]
-    lacks: Collection[str]
+    formats: Mapping[Camera, ImageFormat]
+    """Of the cameras that the episode has."""
 
 
 def check_images(order: ImageOrder) -> tuple[str | None, list[str]]:
@@ -36,8 +44,8 @@ def check_images(order: ImageOrder) -> tuple[str | None, list[str]]:
         is_bad = np.zeros(numbers.max() + 1, bool)
         try:
             for at, image in enumerate(digest.passing(order.images.of_camera(camera))):
-                if order.is_decoded[at] and camera.column not in order.lacks:
-                    is_bad[numbers[at]] = not _decodes(image, camera, order)
+                if order.is_decoded[at] and camera in order.formats:
+                    is_bad[numbers[at]] = not _decodes(image, camera, order.formats[camera])
         except ImageError as error:
             damage.append(f"{error}; repair it with `ingest --replace`")
         if spans := [f"{span.start}:{span.stop}" for span in spans_where(is_bad, Quality.INVALID)]:
@@ -48,24 +56,40 @@ def check_images(order: ImageOrder) -> tuple[str | None, list[str]]:
     return None if damage else digest.hexdigest(), damage + problems
 
 
-def _decodes(image: bytes, camera: Camera, order: ImageOrder) -> bool:
-    shape = order.array_shapes.get(camera.column)
+def _decodes(image: bytes, camera: Camera, stored: ImageFormat) -> bool:
     try:
         # Every byte is decoded whatever the size, and libjpeg is quickest at its smallest.
         if camera.is_depth:
-            pixels.decode_depth_into(np.empty((1, 1)), image, shape)
+            pixels.decode_depth_into(np.empty((1, 1)), image, stored)
         else:
-            pixels.decode_rgb_into(order.images.robot, np.empty((1, 1, 3), np.uint8), image, shape)
+            pixels.decode_rgb_into(np.empty((1, 1, 3), np.uint8), image, stored)
     except ImageError:
         return False
     return True
 
 
-def read_whole(robot: Robot, file: SourceFile) -> tuple[Inspection, str] | str | None:
+class Whole(NamedTuple):
+    sorted: Sorted
+    contents: dict[str, tuple[Inspection, str]]
+    """For each robot that could hold it, with the digest of its images."""
+
+
+def read_whole(robots: Sequence[Robot], file: SourceFile) -> Whole | str | None:
     """All that it holds, if it is HDF5. Otherwise its kind."""
     if (kind := kind_of(file)) != "hdf5":
         return kind
-    return inspect_file(robot, file), digest_file_images(robot, file)
+    found, contents = sort_file(robots, file), {}
+    digests: dict[tuple[str, ...], str] = {}
+    for robot in robots:
+        inspection = found.results.get(robot.name)
+        # A file that was moved out of the folder that told its robot is held all the same.
+        if not inspection and EITHER in found.kind and kin_of(robot) in found.kind.split(EITHER):
+            inspection = inspect_file(robot, file)
+        if isinstance(inspection, Inspection):
+            if (datasets := tuple(camera.dataset for camera in robot.cameras)) not in digests:
+                digests[datasets] = digest_file_images(robot, file)
+            contents[robot.name] = inspection, digests[datasets]
+    return Whole(found, contents)
 
 
 def first_difference(stored: tuple[SourceFile, Vectors, EpisodeImages]) -> str:

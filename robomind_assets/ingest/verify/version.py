@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from robomind_assets.contract.vectors import digest_vectors, to_vectors
 from robomind_assets.errors import DamageError, PublicationError, RobomindError, name_some
 from robomind_assets.ingest.damage import find_damage, find_frame_damage, partly_in
 from robomind_assets.ingest.decisions import Content
-from robomind_assets.ingest.verify.sources import check_sources
+from robomind_assets.ingest.verify.holding import Holding
 from robomind_assets.ingest.verify.tasks import ImageOrder, check_images
 from robomind_assets.lake.episodes import Episode
 from robomind_assets.lake.frames import frames_by_episode
@@ -31,36 +30,26 @@ _TOLERANCE = 1e-10
 
 
 @dataclass
-class Verification:
-    tag: str
-    ok: bool = False
-    episodes_checked: int = 0
-    files_checked: int = 0
-    problems: list[str] = field(default_factory=list)
-    not_held: list[dict[str, str]] = field(default_factory=list)
-    """Source files that it would lose something to delete."""
-    dropped: list[dict[str, str]] = field(default_factory=list)
-    """Source files of episodes that were dropped."""
+class Checked:
+    problems: list[str]
+    episodes: int = 0
+    holding: Holding | None = None
+    """None if it was not asked for, or damage cut the check short."""
 
 
-def verify(
-    group: TableGroup, version: Version, workers: Workers, root: Path | None, decode: bool
-) -> Verification:
-    result = Verification(version.tag, problems=list(_damage(group, version)))
+def check_version(
+    group: TableGroup, version: Version, workers: Workers, decode: bool, with_holding: bool
+) -> Checked:
+    result = Checked(list(_damage(group, version)))
     try:
         result.problems += _table_problems(version)
         by_content = _check_episodes(version, workers, decode, result)
-        if root:
+        if with_holding:
             dropped = [record for record in read_ledger(group).held() if record.drop]
-            result.files_checked, result.not_held, result.dropped = check_sources(
-                version, workers, root, by_content, dropped
-            )
-            if not result.files_checked:
-                result.problems.append(f"there is no HDF5 file below {root} to compare with")
+            result.holding = Holding(version, by_content, dropped)
     except DamageError as error:
         # The rest cannot be checked before this is repaired.
         result.problems = result.problems or [str(error)]
-    result.ok = not (result.problems or result.not_held)
     return result
 
 
@@ -124,7 +113,7 @@ def _differing(recorded: Any, computed: Any, name: str) -> Iterator[str]:
 
 
 def _check_episodes(
-    version: Version, workers: Workers, decode: bool, result: Verification
+    version: Version, workers: Workers, decode: bool, result: Checked
 ) -> dict[Content, list[Episode]]:
     robot, frames = version.robot, version.tables["frame"]
     images, episodes = frames.images(), {e.episode_index: e for e in version.episodes}
@@ -135,9 +124,9 @@ def _check_episodes(
         arrays[index] = digest_vectors(robot, to_vectors(rows, robot.vector_columns))
         quality = np.maximum(rows["quality_status"].to_numpy(), episodes[index].quality_status)
         is_decoded = (quality != Quality.INVALID) & decode
-        shapes = episodes[index].metadata.get("array_shapes", {})
-        lacks = episodes[index].metadata.get("lacks") or ()
-        orders.append(ImageOrder(EpisodeImages.of(robot, images, rows), is_decoded, shapes, lacks))
+        cameras = filter(episodes[index].has, robot.cameras)
+        formats = {camera: episodes[index].image_format(robot, camera) for camera in cameras}
+        orders.append(ImageOrder(EpisodeImages.of(robot, images, rows), is_decoded, formats))
 
     by_content = defaultdict(list)
     for index, found in zip(
@@ -156,5 +145,5 @@ def _check_episodes(
             result.problems.append(
                 f"episodes {name_some(keys)} are one recording; label all but one invalid"
             )
-    result.episodes_checked = len(orders)
+    result.episodes = len(orders)
     return by_content
