@@ -178,7 +178,7 @@ def test_evaluate_explains_mistakes(unusual, data, shared):
         (
             shared,
             (),
-            f"another warehouse. Give that one, or a version of this one, such as --tag {V1}",
+            f"or robot. Give that one, or a version of this one, such as --tag {V1}",
         ),
         (data, ("--split", "test"), "only in eval, train. Choose another --split"),
         (data, ("--every", 21), "Choose 1 to 20"),
