@@ -8,7 +8,7 @@ import click
 
 from benchmarks.measure import PROJECT, Places, show_targets
 
-SUITES = ("ingest", "training", "export", "archives", "curating", "analysis", "scale")
+SUITES = ("ingest", "training", "export", "archives", "curating", "analysis", "scale", "s3")
 folder = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 

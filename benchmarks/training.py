@@ -21,7 +21,6 @@ from robomind_assets.sample.tree import AGILEX
 from robomind_assets.training import ActDataset
 
 BATCH, HORIZON = 8, 100
-_SECONDS = 3
 
 
 class _OnlyDecoding(Dataset):
@@ -44,18 +43,18 @@ class _OnlyDecoding(Dataset):
         return index
 
 
-def samples_a_second(dataset: Dataset, workers: int = 0) -> float:
+def samples_a_second(dataset: Dataset, workers: int = 0, seconds: float = 3, **options) -> float:
     """Without workers it runs on one core. The first batches are not timed."""
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, sorted(cores)[: max(1, workers)])
     torch.set_num_threads(1)
     try:
         sampler = RandomSampler(dataset, replacement=True, num_samples=10**9)
-        batches = iter(DataLoader(dataset, BATCH, sampler=sampler, num_workers=workers))
+        batches = iter(DataLoader(dataset, BATCH, sampler=sampler, num_workers=workers, **options))
         for _ in range(2 + 2 * workers):
             next(batches)
         began, count = time.perf_counter(), 0
-        while (elapsed := time.perf_counter() - began) < _SECONDS:
+        while (elapsed := time.perf_counter() - began) < seconds:
             next(batches)
             count += BATCH
         return count / elapsed
@@ -63,14 +62,16 @@ def samples_a_second(dataset: Dataset, workers: int = 0) -> float:
         os.sched_setaffinity(0, cores)
 
 
-def _contenders(source: Path, ours: Path, theirs: Path) -> dict[str, Dataset]:
+def _trainable(episodes: list) -> list:
+    return [e for e in episodes if e.split == "train" and e.success and e.frame_count >= HORIZON]
+
+
+def window_dataset(source: Path, options: dict[str, str]) -> Dataset:
+    """pypaimon's own, on the warehouse that these catalog options name."""
     episodes = robomind_agilex.discover_episodes(source)
-    train = [e for e in episodes if e.split == "train" and e.success and e.frame_count >= HORIZON]
-    normalization, _ = hdf5.compute_normalization(train)
-    connection = pypaimon.multimodal.connect(
-        database="robomind", options={"warehouse": str(theirs)}
-    )
-    windows = (
+    normalization, _ = hdf5.compute_normalization(_trainable(episodes))
+    connection = pypaimon.multimodal.connect(database="robomind", options=options)
+    return (
         connection.get_table("agilex__frame")
         .scan()
         .to_contiguous_window_dataset(
@@ -82,8 +83,13 @@ def _contenders(source: Path, ours: Path, theirs: Path) -> dict[str, Dataset]:
             adapter=paimon.PaimonACTAdapter(normalization, [e.episode_id for e in episodes]),
         )
     )
+
+
+def _contenders(source: Path, ours: Path, theirs: Path) -> dict[str, Dataset]:
+    train = _trainable(robomind_agilex.discover_episodes(source))
+    normalization, _ = hdf5.compute_normalization(train)
     return {
-        "ContiguousWindowDataset": windows,
+        "ContiguousWindowDataset": window_dataset(source, {"warehouse": str(theirs)}),
         "reference HDF5": ConcatDataset(
             hdf5.Hdf5ACTWindowDataset(e, normalization, HORIZON) for e in train
         ),

@@ -154,10 +154,11 @@ class ActDataset(Dataset[dict[str, Any]]):
             Place(self.episodes[owner], int(slot - starts[owner]), int(row_ids[slot]))
             for slot, owner in zip(flat, self._owners(flat), strict=True)
         ]
-        images = self._colour.colour(places, allocate, self._float_images)
+        colours, depths = self._colour.fetch(places), self._depth and self._depth.fetch(places)
+        images = self._colour.colour(colours, allocate, self._float_images)
         arrays = {"qpos": qpos[flat], "images": np.moveaxis(images, -1, -3)}
-        if self._depth:
-            arrays["depth"] = self._depth.depth(places, allocate)
+        if self._depth and depths:
+            arrays["depth"] = self._depth.depth(depths, allocate)
         return {
             name: torch.from_numpy(array).unflatten(0, slots.shape)
             for name, array in arrays.items()

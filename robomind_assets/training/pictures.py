@@ -25,6 +25,12 @@ class Place(NamedTuple):
     row_id: int
 
 
+class Fetched(NamedTuple):
+    places: Sequence[Place]
+    images: Iterator[bytes]
+    """Each camera's, for each place that has not come before."""
+
+
 class Pictures:
     """What some cameras saw. They are all colour cameras, or all depth cameras."""
 
@@ -42,22 +48,28 @@ class Pictures:
         files = (file for file in frames.blob_files() if file.columns in columns)
         self.store = ImageStore(frames.store, files, SharedArray.zeros)
 
-    def colour(self, places: Sequence[Place], allocate: Allocate, as_float: bool) -> Array:
+    def fetch(self, places: Sequence[Place]) -> Fetched:
+        """A bucket is asked for all of their images now, and a folder for each when it is used."""
+        distinct = {place.row_id: place for place in places}.values()
+        wanted = [(camera, place) for place in distinct for camera in self.cameras]
+        return Fetched(places, self.store.store.each(self._read, wanted))
+
+    def colour(self, fetched: Fetched, allocate: Allocate, as_float: bool) -> Array:
         """(places, cameras, height, width, 3)"""
         dtype = np.float32 if as_float else np.uint8
-        images = allocate((len(places), len(self.cameras), *self.size, 3), dtype)
+        images = allocate((len(fetched.places), len(self.cameras), *self.size, 3), dtype)
         scratch = np.empty((*self.size, 3), np.uint8)
-        for camera, place, slot in self._slots_to_fill(places, images):
-            self._decode(camera, place, scratch if as_float else slot)
+        for camera, place, slot in self._slots_to_fill(fetched.places, images):
+            self._decode(camera, place, next(fetched.images), scratch if as_float else slot)
             if as_float:
                 np.divide(scratch, 255, out=slot, dtype=np.float32)
         return images
 
-    def depth(self, places: Sequence[Place], allocate: Allocate) -> Array:
+    def depth(self, fetched: Fetched, allocate: Allocate) -> Array:
         """(places, cameras, height, width)"""
-        depth = allocate((len(places), len(self.cameras), *self.size), np.float32)
-        for camera, place, slot in self._slots_to_fill(places, depth):
-            self._decode(camera, place, slot)
+        depth = allocate((len(fetched.places), len(self.cameras), *self.size), np.float32)
+        for camera, place, slot in self._slots_to_fill(fetched.places, depth):
+            self._decode(camera, place, next(fetched.images), slot)
         return depth
 
     def _slots_to_fill(
@@ -73,17 +85,26 @@ class Pictures:
                 yield camera, place, slot
             filled[place.row_id] = slots
 
-    def _decode(self, camera: Camera, place: Place, out: Array) -> None:
+    def _read(self, wanted: tuple[Camera, Place]) -> bytes:
+        camera, place = wanted
+        try:
+            return self.store.read(camera.column, place.row_id)
+        except ImageError as error:
+            raise _placed(error, camera, place) from error
+
+    def _decode(self, camera: Camera, place: Place, data: bytes, out: Array) -> None:
         stored = place.episode.image_format(self._robot, camera)
         try:
-            data = self.store.read(camera.column, place.row_id)
             if camera.is_depth:
                 decode_depth_into(out, data, stored)
             else:
                 decode_rgb_into(out, data, stored, self._color_order)
         except ImageError as error:
-            key = place.episode.source_episode_key
-            raise ImageError(
-                f"Episode {key}, frame {place.frame}, {camera.column}: {error}. Run "
-                "`robomind verify --decode`, which finds all such frames and says what to do."
-            ) from error
+            raise _placed(error, camera, place) from error
+
+
+def _placed(error: ImageError, camera: Camera, place: Place) -> ImageError:
+    return ImageError(
+        f"Episode {place.episode.source_episode_key}, frame {place.frame}, {camera.column}: "
+        f"{error}. Run `robomind verify --decode`, which finds all such frames and says what to do."
+    )

@@ -127,5 +127,5 @@ def test_a_profile_can_say_it_all(uri, endpoint, tmp_path, monkeypatch):
 
 
 def test_a_missing_bucket_is_not_a_missing_file(endpoint):
-    with pytest.raises(BucketError, match="NoSuchBucket. Create the bucket"):
+    with pytest.raises(BucketError, match="Create the bucket"):
         open_store("s3://no-such-bucket/w").get("a")

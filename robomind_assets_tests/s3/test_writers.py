@@ -148,9 +148,8 @@ def test_a_paused_writer_commits_nothing_and_harms_no_one(endpoint, pattern, poi
                 assert after.items() <= before.items(), nth
                 # It may finish an `expire` that it had planned in its own time.
                 gone = before.keys() - after.keys()
-                assert gone <= {f"{group.raw['stat'].folder}/snapshot/snapshot-1"} and (
-                    not gone or "second" in rows
-                ), nth
+                assert gone <= {f"{group.raw['stat'].folder}/snapshot/snapshot-1"}, nth
+                assert not gone or "second" in rows, nth
                 assert group.store.exists(pending), nth
                 note(writer, "last")
         assert notes(uri) == [*rows, "last"], nth
