@@ -223,10 +223,11 @@ def interrupting(role=None, after=0, is_made=False):
 
     def interrupted(commit, *args, **kwargs):
         is_fatal = commit.table_name.endswith(role or "") and next(commits) == after
-        if is_made or not is_fatal:
+        if not is_fatal:
+            return make(commit, *args, **kwargs)
+        if is_made:
             make(commit, *args, **kwargs)
-        if is_fatal:
-            raise KeyboardInterrupt
+        raise KeyboardInterrupt
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Commit, "make", interrupted)

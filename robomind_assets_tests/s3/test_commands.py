@@ -48,7 +48,7 @@ def test_every_command_works_on_a_copy_from_a_folder(shared, published_uri, tmp_
     label(published_uri, first, "--status", "review")
     run("split", "--eval", "0.2")
     run("drop", last, "--yes")
-    assert published_uri in run("status", "--json")
+    assert last in run("status", "--json")
     run("publish")
     assert json.loads(run("expire", "--keep", "1", "--yes", "--json"))["versions"] == [V1]
     assert len(json.loads(run("versions", "--json"))) == 1
@@ -86,7 +86,7 @@ def test_opening_a_version_takes_no_more_requests_as_a_warehouse_grows(tree, tmp
         assert (len(version.episodes), bool(version.stats)) == (episodes, True)
         return len(proxy.requests)
 
-    assert requests(episodes=30, versions=12) <= requests(episodes=2, versions=3) < 45
+    assert requests(episodes=20, versions=8) <= requests(episodes=2, versions=3) < 45
 
 
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")

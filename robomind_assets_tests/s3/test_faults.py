@@ -115,7 +115,7 @@ def test_an_archive_is_not_blamed_for_the_bucket(tmp_path, uri, proxy, monkeypat
 def test_a_failed_read_is_not_damage(published_uri, proxy, monkeypatch, part):
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "2")
     proxy.fault = lambda request: part in request.target and "cut"
-    failed = robomind("verify", "--warehouse", published_uri, "--executor", "local", fails=True)
+    failed = robomind("verify", "--warehouse", published_uri, fails=True)
     assert "Error: Cannot reach s3://" in failed.stderr
     assert failed.stdout == ""
 
