@@ -8,11 +8,11 @@ from numpy.typing import DTypeLike
 
 from robomind_assets.contract.robot import Camera
 from robomind_assets.contract.vectors import Array
-from robomind_assets.errors import ImageError, SettingError
+from robomind_assets.errors import ImageError
+from robomind_assets.lake.cameras import common_size
 from robomind_assets.lake.episodes import Episode
 from robomind_assets.lake.images import ImageStore
 from robomind_assets.lake.pixels import decode_depth_into, decode_rgb_into
-from robomind_assets.lake.selection import stored_size
 from robomind_assets.lake.version import Version
 from robomind_assets.training.sharing import SharedArray
 
@@ -25,38 +25,51 @@ class Place(NamedTuple):
     row_id: int
 
 
+class Fetched(NamedTuple):
+    places: Sequence[Place]
+    images: Iterator[bytes]
+    """Each camera's, for each place that has not come before."""
+
+
 class Pictures:
     """What some cameras saw. They are all colour cameras, or all depth cameras."""
 
     def __init__(
         self,
         version: Version,
+        episodes: Sequence[Episode],
         cameras: Sequence[Camera],
         size: tuple[int, int] | None,
         color_order: str = "rgb",
     ) -> None:
-        self.cameras, self.size = cameras, size or _common_size(version, cameras)
+        self.cameras, self.size = cameras, size or common_size(version, episodes, cameras)
         self._robot, self._color_order = version.robot, color_order
         frames, columns = version.tables["frame"], {(camera.column,) for camera in cameras}
         files = (file for file in frames.blob_files() if file.columns in columns)
         self.store = ImageStore(frames.store, files, SharedArray.zeros)
 
-    def colour(self, places: Sequence[Place], allocate: Allocate, as_float: bool) -> Array:
+    def fetch(self, places: Sequence[Place]) -> Fetched:
+        """A bucket is asked for all of their images now, and a folder for each when it is used."""
+        distinct = {place.row_id: place for place in places}.values()
+        wanted = [(camera, place) for place in distinct for camera in self.cameras]
+        return Fetched(places, self.store.store.each(self._read, wanted))
+
+    def colour(self, fetched: Fetched, allocate: Allocate, as_float: bool) -> Array:
         """(places, cameras, height, width, 3)"""
         dtype = np.float32 if as_float else np.uint8
-        images = allocate((len(places), len(self.cameras), *self.size, 3), dtype)
+        images = allocate((len(fetched.places), len(self.cameras), *self.size, 3), dtype)
         scratch = np.empty((*self.size, 3), np.uint8)
-        for camera, place, slot in self._slots_to_fill(places, images):
-            self._decode(camera, place, scratch if as_float else slot)
+        for camera, place, slot in self._slots_to_fill(fetched.places, images):
+            self._decode(camera, place, next(fetched.images), scratch if as_float else slot)
             if as_float:
                 np.divide(scratch, 255, out=slot, dtype=np.float32)
         return images
 
-    def depth(self, places: Sequence[Place], allocate: Allocate) -> Array:
+    def depth(self, fetched: Fetched, allocate: Allocate) -> Array:
         """(places, cameras, height, width)"""
-        depth = allocate((len(places), len(self.cameras), *self.size), np.float32)
-        for camera, place, slot in self._slots_to_fill(places, depth):
-            self._decode(camera, place, slot)
+        depth = allocate((len(fetched.places), len(self.cameras), *self.size), np.float32)
+        for camera, place, slot in self._slots_to_fill(fetched.places, depth):
+            self._decode(camera, place, next(fetched.images), slot)
         return depth
 
     def _slots_to_fill(
@@ -72,24 +85,26 @@ class Pictures:
                 yield camera, place, slot
             filled[place.row_id] = slots
 
-    def _decode(self, camera: Camera, place: Place, out: Array) -> None:
-        bare_shape = place.episode.bare_shape(camera.column)
+    def _read(self, wanted: tuple[Camera, Place]) -> bytes:
+        camera, place = wanted
         try:
-            data = self.store.read(camera.column, place.row_id)
-            if camera.is_depth:
-                decode_depth_into(out, data, bare_shape)
-            else:
-                decode_rgb_into(self._robot, out, data, bare_shape, self._color_order)
+            return self.store.read(camera.column, place.row_id)
         except ImageError as error:
-            key = place.episode.source_episode_key
-            raise ImageError(
-                f"Episode {key}, frame {place.frame}, {camera.column}: {error}. Run "
-                "`robomind verify --decode`, which finds all such frames and says what to do."
-            ) from error
+            raise _placed(error, camera, place) from error
+
+    def _decode(self, camera: Camera, place: Place, data: bytes, out: Array) -> None:
+        stored = place.episode.image_format(self._robot, camera)
+        try:
+            if camera.is_depth:
+                decode_depth_into(out, data, stored)
+            else:
+                decode_rgb_into(out, data, stored, self._color_order)
+        except ImageError as error:
+            raise _placed(error, camera, place) from error
 
 
-def _common_size(version: Version, cameras: Sequence[Camera]) -> tuple[int, int]:
-    sizes = {stored_size(version, camera) for camera in cameras}
-    if len(sizes) > 1:
-        raise SettingError(f"The cameras' sizes differ: {sorted(sizes)}. Give `size` or `cameras`.")
-    return next(iter(sizes), (0, 0))
+def _placed(error: ImageError, camera: Camera, place: Place) -> ImageError:
+    return ImageError(
+        f"Episode {place.episode.source_episode_key}, frame {place.frame}, {camera.column}: "
+        f"{error}. Run `robomind verify --decode`, which finds all such frames and says what to do."
+    )

@@ -26,12 +26,11 @@ from robomind_assets import drop_episodes, expire_versions, split_episodes
 from robomind_assets.errors import PublicationError
 from robomind_assets.ingest.intake import Delivery, admit
 from robomind_assets.ingest.transfer import transfer
-from robomind_assets.ingest.verify.version import verify
+from robomind_assets.ingest.verify.warehouse import verify
 from robomind_assets.ingest.withdrawal import awaiting_frames
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.history import version_history
 from robomind_assets.lake.storage import parquet
-from robomind_assets.lake.version import open_version
 from robomind_assets.lake.write.session import open_writer
 from robomind_assets.sample.tree import write_sample
 from robomind_assets.source.discovery import discover
@@ -68,10 +67,10 @@ def interrupted_at(interruption):
 
 
 class Life(RuleBasedStateMachine):
-    def __init__(self, workers, scratch):
+    def __init__(self, workers, scratch, warehouse=None):
         super().__init__()
         self.folder, self.workers = Path(tempfile.mkdtemp(dir=scratch)), workers
-        self.tree, self.warehouse = self.folder / "input", self.folder / "warehouse"
+        self.tree, self.warehouse = self.folder / "input", warehouse or self.folder / "warehouse"
         self.files, self.episodes, self.versions = {}, {}, {}
         self.stock_edits, self.seeds = {}, iter(range(10_000))
         self.sheet, self.expired = None, set()
@@ -217,15 +216,16 @@ class Life(RuleBasedStateMachine):
                 if parquet.is_sealed(file.path)
                 and not (table.is_update(file) and {"reward", CORRECTED} & set(names))
             ]
-        path = self.warehouse / files[number % len(files)].path
-        sound = path.read_bytes()
-        support.flip_bit(path, at, number % 8)
-        assert not verify(group, open_version(self.warehouse), self.workers, None, False).ok
+        path = files[number % len(files)].path
+        damaged = bytearray(sound := group.store.get(path))
+        damaged[at % len(sound)] ^= 1 << number % 8
+        group.store.put(path, bytes(damaged))
+        assert not verify(self.warehouse, self.workers).ok
         self.run_replace(key, interruption)
         self.tables_are_the_models()
         assert self.publish()
         # Earlier versions have the damaged file for good.
-        path.write_bytes(sound)
+        group.store.put(path, sound)
 
     def run_label(self, interruption, *arguments):
         self.a_writer_looks()
@@ -415,8 +415,7 @@ class Life(RuleBasedStateMachine):
             assert tag not in self.expired
             self.versions.setdefault(tag, (self.stock_tables(tag), samples))
             assert self.versions[tag][1] == samples
-            group, version = TableGroup(self.warehouse), open_version(self.warehouse)
-            assert verify(group, version, self.workers, None, True).problems == []
+            assert verify(self.warehouse, self.workers, decode=True).problems == []
         return bool(samples)
 
     def stock_tables(self, tag=None):
@@ -450,7 +449,10 @@ class Life(RuleBasedStateMachine):
 
 
 def test_a_warehouse_stays_right(request, tmp_path):
-    stories = request.config.getoption("--life-stories")
+    live(request.config.getoption("--life-stories"), tmp_path)
+
+
+def live(stories, scratch, new_warehouse=lambda: None):
     chosen = settings(
         max_examples=stories,
         stateful_step_count=30,
@@ -458,4 +460,4 @@ def test_a_warehouse_stays_right(request, tmp_path):
         phases=[Phase.generate],
     )
     with Workers(partial(LocalBackend, 1), 60, partial(tqdm, disable=True)) as workers:
-        run_state_machine_as_test(lambda: Life(workers, tmp_path), settings=chosen)
+        run_state_machine_as_test(lambda: Life(workers, scratch, new_warehouse()), settings=chosen)
