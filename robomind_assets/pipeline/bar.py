@@ -1,11 +1,11 @@
-"""What the partition bar should show."""
+"""What a robot's partition bar should show."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from robomind_assets.ingest.register import Register
 from robomind_assets.ingest.status import survey
 from robomind_assets.lake.episodes import episode_row_ids
-from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.publish.actions import episodes_with_stale_action
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.lake.write.records import EpisodeRecord
@@ -26,13 +26,16 @@ class Bar(NamedTuple):
     """Asset -> whether it has nothing left to do for `new`."""
 
 
-def bar_of(group: TableGroup, ledger: Ledger, files: Sequence[SourceFile]) -> Bar:
-    """A partition for each file in the input, and for each episode whose file has gone."""
+def bar_of(ledger: Ledger, files: Sequence[SourceFile], register: Register) -> Bar:
+    """A partition for each file that may be the robot's, and each episode whose file has gone."""
+    group = ledger.group
     has_tables = group.has_episodes()
     live = episode_row_ids(group.latest("episode")) if has_tables else {}
     stale = episodes_with_stale_action(group.robot, group.latest("frame")) if has_tables else set()
     keys, reasons, names, is_pending = [NEW], {}, {}, False
-    for status in survey(files, ledger):
+    for status in survey(files, ledger, register):
+        if status.status == "other":
+            continue
         source_key, own = status.file.source_key, status.own
         if own:
             names[own.index] = partition_key(source_key)

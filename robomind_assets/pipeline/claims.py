@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import dagster as dg
 
+from robomind_assets.contract.robot import Robot
 from robomind_assets.ingest.withdrawal import awaiting_frames
 from robomind_assets.lake.episodes import read_flagged_episodes
 from robomind_assets.lake.group import TableGroup
@@ -12,6 +13,7 @@ from robomind_assets.lake.publish import invariants
 from robomind_assets.lake.publish.invariants import Invariants
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.pipeline.mistakes import in_ui_terms
+from robomind_assets.pipeline.robots import asset_key
 
 _LISTED = 200
 
@@ -23,16 +25,15 @@ class Claim(NamedTuple):
     find_offenders: Callable[[TableGroup, Ledger], list[str]]
     blocks: bool
 
-    @property
-    def key(self) -> dg.AssetCheckKey:
-        return dg.AssetCheckKey(dg.AssetKey(self.asset), self.name)
+    def key(self, robot: Robot) -> dg.AssetCheckKey:
+        return dg.AssetCheckKey(asset_key(robot, self.asset), self.name)
 
-    def evaluate(self, group: TableGroup, ledger: Ledger) -> dict[str, Any]:
-        """What a result and an evaluation both take."""
-        offenders = self.find_offenders(group, ledger)
+    def evaluate(self, group: TableGroup, ledger: Ledger | None) -> dict[str, Any]:
+        """What a result and an evaluation both take. A robot without tables has no ledger."""
+        offenders = self.find_offenders(group, ledger) if ledger else []
         listed = dg.MetadataValue.json([in_ui_terms(one) for one in offenders[:_LISTED]])
         return {
-            "asset_key": self.key.asset_key,
+            "asset_key": asset_key(group.robot, self.asset),
             "check_name": self.name,
             "passed": not offenders,
             "severity": dg.AssetCheckSeverity.ERROR if self.blocks else dg.AssetCheckSeverity.WARN,

@@ -17,6 +17,7 @@ _LISTED = 10
 
 
 class DiagnosisConfig(dg.Config):
+    robot: str = Field(default="", description="Whose version, if there are several robots.")
     tag: str = Field(default="", description="The version. If empty, the newest.")
     report: str = Field(
         default="", description="The HTML file. If empty, one in Dagster's storage folder."
@@ -33,9 +34,9 @@ def write_report(
     # Loading the definitions should not wait for matplotlib.
     from robomind_assets.analysis.diagnosis import report as reporting
 
-    group = warehouse.group
-    tag = open_version(group.warehouse, config.tag or None, group.database).tag
-    diagnosis = diagnose(scan_episodes(group.warehouse, tag, group.database))
+    group = warehouse.group_to_read(config.robot)
+    tag = open_version(group.warehouse, config.tag or None, group.database, robot=group.robot).tag
+    diagnosis = diagnose(scan_episodes(group.warehouse, tag, group.database, robot=group.robot))
     usual = Path(context.instance.storage_directory(), context.run.run_id, "diagnostics.html")
     report = Path(config.report or usual).expanduser().absolute()
     try:
@@ -58,6 +59,7 @@ def write_report(
         {
             "report": dg.MetadataValue.path(report),
             "warehouse": group.warehouse,
+            "robot": group.robot.name,
             "version": tag,
             "suggestions": len(diagnosis.suggestions()),
             "outliers": summary["outliers"],

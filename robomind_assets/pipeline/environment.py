@@ -8,6 +8,7 @@ from robomind_assets.errors import SettingError
 
 INPUT = "ROBOMIND_INPUT"
 WAREHOUSE = "ROBOMIND_WAREHOUSE"
+ROBOT = "ROBOMIND_ROBOT"
 
 
 def settle_seconds() -> int:

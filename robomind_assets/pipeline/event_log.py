@@ -98,10 +98,10 @@ def unmaterialize(
     return count > 0
 
 
-def in_sync_with(instance: dg.DagsterInstance, parents: Sequence[str]) -> dict[str, str]:
+def in_sync_with(instance: dg.DagsterInstance, parents: Sequence[dg.AssetKey]) -> dict[str, str]:
     """Tags for a materialization that has seen all of its parents'. Else the UI says "Unsynced"."""
     tags = {versions.DATA_VERSION_TAG: _DATA_VERSION}
-    for parent in map(dg.AssetKey, parents):
+    for parent in parents:
         record = instance.get_latest_data_version_record(parent)
         seen = record and versions.extract_data_version_from_entry(record.event_log_entry)
         tags[versions.CODE_VERSION_TAG] = _DATA_VERSION
@@ -125,12 +125,12 @@ def _in_parts(keys: Collection[str]) -> Iterator[list[str]]:
     return (listed[at : at + _PER_STATEMENT] for at in range(0, len(listed), _PER_STATEMENT))
 
 
-def observed_reasons(instance: dg.DagsterInstance, asset: str) -> dict[str | None, object]:
+def observed_reasons(instance: dg.DagsterInstance, asset: dg.AssetKey) -> dict[str | None, object]:
     """Partition -> the `reason` of its latest observation."""
     reasons, cursor, has_more = {}, None, True
     while has_more:
         records, cursor, has_more = instance.fetch_observations(
-            dg.AssetKey(asset), _PER_TRANSACTION, cursor, ascending=True
+            asset, _PER_TRANSACTION, cursor, ascending=True
         )
         for seen in filter(None, (record.asset_observation for record in records)):
             reasons[seen.partition] = getattr(seen.metadata.get("reason"), "value", None)

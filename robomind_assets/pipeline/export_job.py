@@ -15,6 +15,7 @@ from robomind_assets.pipeline.mistakes import explains_mistakes
 
 class ExportConfig(dg.Config):
     output: str = Field(description="A new or empty folder, or that of an unfinished export.")
+    robot: str = Field(default="", description="Whose version, if there are several robots.")
     tag: str = Field(default="", description="The version. If empty, the newest.")
     format: str = Field(default=FORMATS[0], description=f"One of {', '.join(FORMATS)}.")
     split: str = Field(
@@ -42,10 +43,9 @@ def write_export(
 ) -> None:
     given = {name: value for name, value in config.model_dump().items() if value}
     folder, tag = given.pop("output", ""), given.pop("tag", None)
+    group = warehouse.group_to_read(given.pop("robot", ""))
     start = partial(executor.workers, log=context.log)
-    summary = run_export(
-        warehouse.group, tag, folder, ExportSettings(**given), start, context.log.warning
-    )
+    summary = run_export(group, tag, folder, ExportSettings(**given), start, context.log.warning)
     context.log.info(printable(summary.describe()))
     context.add_output_metadata(vars(summary) | {"output": dg.MetadataValue.path(summary.output)})
 

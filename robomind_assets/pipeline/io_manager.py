@@ -10,6 +10,7 @@ import dagster as dg
 from pydantic import Field, PrivateAttr
 
 from robomind_assets.contract.defaults import DATABASE
+from robomind_assets.contract.tables import Role
 from robomind_assets.errors import RobomindError, SettingError, printable
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.publish.tags import is_published
@@ -26,7 +27,7 @@ from robomind_assets.pipeline.liveness import showing_life
 from robomind_assets.pipeline.mirror import mirror
 from robomind_assets.pipeline.mistakes import explaining_mistakes, in_ui_terms
 from robomind_assets.pipeline.pages import page_of
-from robomind_assets.pipeline.robots import Robots, robot_name_of
+from robomind_assets.pipeline.robots import Robots, asset_key, robot_name_of
 from robomind_assets.source.discovery import discover, input_root
 
 RUN_OWNER = "Dagster run"
@@ -81,24 +82,30 @@ class PaimonIOManager(dg.ConfigurableIOManager):
         assert self._context.log
         return self._context.log
 
-    def group_of(self, robot_name: str) -> TableGroup:
-        """For reading: it takes no lock and creates nothing."""
-        if robot_name in self._writers:
-            return self._writers[robot_name].group
+    @property
+    def _folder(self) -> str:
         if not (folder := self.path or os.environ.get(environment.WAREHOUSE)):
             raise SettingError(
                 f"No warehouse is set. Set {environment.WAREHOUSE}, or the launchpad's "
                 "`warehouse.path`."
             )
-        return TableGroup(folder, self.database, self.robots.choice(robot_name))
+        return folder
+
+    def group_of(self, robot_name: str) -> TableGroup:
+        """For reading: it takes no lock and creates nothing."""
+        if robot_name in self._writers:
+            return self._writers[robot_name].group
+        return TableGroup(self._folder, self.database, self.robots.choice(robot_name))
 
     @property
     def groups(self) -> list[TableGroup]:
         return [self.group_of(robot.name) for robot in self.robots.all]
 
-    @property
-    def group(self) -> TableGroup:
-        return self.groups[0]
+    def group_to_read(self, robot_name: str) -> TableGroup:
+        """Any of the warehouse's. With no name: the only one defined, or as on the command line."""
+        if not robot_name and len(self.robots.all) == 1:
+            return self.groups[0]
+        return TableGroup(self._folder, self.database, robot_name or None)
 
     def has_episodes(self) -> bool:
         return any(group.has_episodes() for group in self.groups)
@@ -119,6 +126,15 @@ class PaimonIOManager(dg.ConfigurableIOManager):
             self._writers[robot_name] = self._stack.enter_context(opening)
         return self._writers[robot_name]
 
+    def writer_if_exists(self, robot_name: str, role: Role) -> Writer | None:
+        """Only an ingest may create tables. It is a mistake if no robot has any, nor was to."""
+        group = self.group_of(robot_name)
+        if group.exists(role):
+            return self.writer_of(robot_name)
+        if not (self._has_lock or self.has_episodes()):
+            group.require(role)
+        return None
+
     @property
     def _owner(self) -> str:
         assert self._context.run
@@ -128,12 +144,8 @@ class PaimonIOManager(dg.ConfigurableIOManager):
         """Under the lock, so that it is still the latest when a change is derived from it."""
         role, name = TABLE_OF_ASSET[context.asset_key.path[-1]], robot_name_of(context.asset_key)
         with explaining_mistakes(context.log):
-            group = self.group_of(name)
-            if group.exists(role):  # Only an ingest may create tables.
-                return self.writer_of(name).group.latest(role)
-            if not (self._has_lock or self.has_episodes()):
-                group.require(role)
-            return None
+            writer = self.writer_if_exists(name, role)
+            return writer.group.latest(role) if writer else None
 
     def handle_output(self, context: dg.OutputContext, obj: Writes) -> None:
         if obj is NOTHING:
@@ -163,12 +175,18 @@ class PaimonIOManager(dg.ConfigurableIOManager):
             yield change
             for file in news:
                 retry = "" if file.is_final else " The next run tries it again."
-                line = f"Rejected {file.source_key}: {file.reason}.{retry}"
-                self._log.warning(in_ui_terms(line) if self._is_watched else printable(line))
+                self._log.warning(self.worded(f"Rejected {file.source_key}: {file.reason}.{retry}"))
+
+    def worded(self, line: str) -> str:
+        """For whoever reads the run's log."""
+        return in_ui_terms(line) if self._is_watched else printable(line)
 
     def _say_what_is_left(self, run: dg.DagsterRun) -> None:
-        is_partial = run.asset_selection and dg.AssetKey("info") not in run.asset_selection
-        if is_partial and not all(is_published(w.group) for w in self._writers.values()):
+        if run.asset_selection and any(
+            asset_key(writer.group.robot, "info") not in run.asset_selection
+            and not is_published(writer.group)
+            for writer in self._writers.values()
+        ):
             self._log.warning(
                 "No version has these changes yet. Unless a backfill is about to publish them, "
                 "launch the job ingest_and_publish for `new`."
@@ -178,14 +196,15 @@ class PaimonIOManager(dg.ConfigurableIOManager):
         """Now, and not at the sensor's next tick. The pages are of the configured warehouse."""
         configured, folder = map(os.environ.get, (environment.WAREHOUSE, environment.INPUT))
         try:
-            group = (
-                TableGroup(configured, robot=self.group.robot.name) if configured else self.group
-            )
-            files = discover(input_root(folder)) if folder else []
-            writer = self._writers.get(group.robot.name)
-            if writer and writer.group.location == group.location:
-                mirror(instance, writer.group, writer.ledger, files, False)
-            else:
-                mirror(instance, group, read_ledger(group), files, group.is_being_written())
+            groups = self.groups
+            locked = groups[0].location if self._has_lock else None
+            if configured:
+                choices = (self.robots.choice(robot.name) for robot in self.robots.all)
+                groups = [TableGroup(configured, robot=choice) for choice in choices]
+            files = discover(input_root(folder), self.robots.all) if folder else []
+            is_ours = groups[0].location == locked
+            own = {name: writer.ledger for name, writer in self._writers.items() if is_ours}
+            ledgers = [own.get(group.robot.name) or read_ledger(group) for group in groups]
+            mirror(instance, ledgers, files, not is_ours and groups[0].is_being_written())
         except RobomindError as error:
             self._log.warning(f"The asset pages are not up to date. {in_ui_terms(error)}")

@@ -9,7 +9,7 @@ from robomind_assets.contract.robot import Robot
 from robomind_assets.pipeline.executor import FileExecutor
 from robomind_assets.pipeline.io_manager import PaimonIOManager
 from robomind_assets.pipeline.partitions import selection
-from robomind_assets.pipeline.robots import Robots
+from robomind_assets.pipeline.robots import Robots, asset_key
 from robomind_assets.pipeline.settings import Release, Source
 from robomind_assets.pipeline.sharing import sharing
 
@@ -19,11 +19,13 @@ ingest_and_publish = dg.define_asset_job(
     description="Ingest the picked files (`new` for all that are pending) and publish a version.",
 )
 
-publish = dg.define_asset_job(
-    "publish",
-    ["stat", "info"],
-    description="Publish the tables as they are, with their edits. No source file is needed.",
-)
+
+def publish(robots: Sequence[Robot]) -> Any:
+    return dg.define_asset_job(
+        "publish",
+        [asset_key(robot, asset) for robot in robots for asset in ("stat", "info")],
+        description="Publish the tables as they are, with their edits. No source file is needed.",
+    )
 
 
 def resources(robots: Sequence[Robot]) -> dict[str, Any]:

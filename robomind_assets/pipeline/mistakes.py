@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import dagster as dg
 
 from robomind_assets.errors import RobomindError, printable
+from robomind_assets.pipeline.environment import ROBOT
 
 _FIELDS = {
     "--replace": "source.replace",
@@ -20,9 +21,11 @@ _FIELDS = {
 _TERMS = {
     "`robomind ingest`": "the job ingest_and_publish for `new`",
     "`robomind publish`": "the job publish",
+    "with --robot": "with the launchpad's `robot`",
     **{flag: f"the launchpad's `{field}`" for flag, field in _FIELDS.items()},
 }
 _TERM = re.compile("|".join(rf"(?<!\S){re.escape(term)}(?![\w/-])" for term in _TERMS))
+_ADD_ROBOT = re.compile(r"add --robot (\w+), or --robot all")
 
 Step = TypeVar("Step", bound=Callable[..., Any])
 
@@ -36,7 +39,8 @@ class Mistake(dg.Failure):
 
 
 def in_ui_terms(message: object) -> str:
-    return _TERM.sub(lambda found: _TERMS[found[0]], printable(str(message)))
+    text = _ADD_ROBOT.sub(rf"add \1 to {ROBOT}, or set that to `all`", printable(str(message)))
+    return _TERM.sub(lambda found: _TERMS[found[0]], text)
 
 
 @contextmanager

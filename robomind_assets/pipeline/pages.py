@@ -12,14 +12,15 @@ from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.pipeline import cards
 from robomind_assets.pipeline.columns import TABLE_OF_ASSET, table_schema
 from robomind_assets.pipeline.digest import digest
+from robomind_assets.pipeline.robots import asset_key
 
 STATE = "state"
-RUNS_OWN = ("tag", "published")
-"""What `info` says of its run, and not of the warehouse."""
+RUNS_OWN = ("tag", "published", "other_robots")
+"""What an asset says of its run, and not of the warehouse."""
 
 
 class Page(NamedTuple):
-    asset: str
+    key: dg.AssetKey
     summary: dict[str, Any]
     """Cheap to make. Its STATE differs whenever anything on the page does."""
     draw_card: Callable[[], dict[str, Any]]
@@ -30,7 +31,7 @@ class Page(NamedTuple):
 
     def as_shown(self, instance: dg.DagsterInstance) -> Mapping[str, Any] | None:
         """None unless this is what the asset's latest materialization says."""
-        latest = instance.get_latest_materialization_event(dg.AssetKey(self.asset))
+        latest = instance.get_latest_materialization_event(self.key)
         shown = (
             latest.asset_materialization.metadata if latest and latest.asset_materialization else {}
         )
@@ -68,4 +69,4 @@ def page_of(asset: str, group: TableGroup, ledger: Ledger) -> Page | None:
         [(f.source_key, f.reason) for f in ledger.set_aside.values()] if asset == "info" else []
     )
     state = digest(summary, ledger.group_id, rejected)
-    return Page(asset, summary | {STATE: state}, draw_card)
+    return Page(asset_key(group.robot, asset), summary | {STATE: state}, draw_card)

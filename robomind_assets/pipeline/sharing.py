@@ -7,7 +7,7 @@ from functools import cached_property
 
 import dagster as dg
 
-from robomind_assets.errors import NothingToTrainOnError, SettingError, printable
+from robomind_assets.errors import NothingToTrainOnError, SettingError
 from robomind_assets.ingest.intake import Delivery, names_known_to
 from robomind_assets.ingest.register import Register
 from robomind_assets.ingest.sorting import Sorter, describe_others
@@ -48,8 +48,8 @@ class Sharing:
         if self.sorter.has_any(group.robot, workers, self._delivery.files):
             return True
         self._idle.add(group.robot.name)
+        self.sorter.register.save()
         if len(self._idle) < len(self.sorter.robots):
-            self.sorter.register.save()
             return False
         others = self.sorter.others(self._delivery.files)
         misfit = len(self._idle) == 1 and self.sorter.misfits.get(group.robot.name)
@@ -90,4 +90,4 @@ def sharing(context: dg.InitResourceContext) -> Iterator[Sharing]:
     assert context.log
     yield (shared := Sharing(context.resources.warehouse, context.log))
     if shared.others:
-        context.log.warning(printable(describe_others(shared.others)))
+        context.log.warning(context.resources.warehouse.worded(describe_others(shared.others)))

@@ -8,6 +8,7 @@ import dagster as dg
 from dagster._core.definitions.data_version import CachingStaleStatusResolver
 from dagster._core.loader import LoadingContextForTest
 
+from robomind_assets.contract.field_maps import DEFAULT, built_in
 from robomind_assets.definitions import defs
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.write.session import open_writer
@@ -16,16 +17,24 @@ from robomind_assets.pipeline.partitions import NAME, NEW
 from robomind_assets_tests.support import BIN
 
 PER_FILE = ("episode", "frame", "canonical_action")
+key = dg.AssetKey.from_user_string
 
 
 def run(
-    instance, first=NEW, last=None, assets=None, config=None, job="ingest_and_publish", **options
+    instance,
+    first=NEW,
+    last=None,
+    assets=None,
+    config=None,
+    job="ingest_and_publish",
+    defs=defs,
+    **options,
 ):
     span = {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
     return defs.resolve_job_def(job).execute_in_process(
         config,
         instance,
-        asset_selection=assets and [dg.AssetKey(name) for name in assets],
+        asset_selection=assets and list(map(key, assets)),
         **({"tags": span} if last else {"partition_key": first}),
         **options,
     )
@@ -35,14 +44,14 @@ def launch(instance, request, **options):
     return run(instance, config=request.run_config, tags=request.tags, **options)
 
 
-def tick(instance, sensor="register_files", cursor=None):
+def tick(instance, sensor="register_files", cursor=None, defs=defs):
     with dg.build_sensor_context(
         instance, cursor, definitions=defs, resources=defs.resources
     ) as context:
         return defs.resolve_sensor_def(sensor).evaluate_tick(context)
 
 
-def schedule_tick(instance, schedule=None):
+def schedule_tick(instance, schedule=None, defs=defs):
     at, repository = datetime(2027, 3, 4, tzinfo=timezone.utc), defs.get_repository_def()
     with dg.build_schedule_context(instance, at, defs.resources, repository) as context:
         return (schedule or defs.resolve_schedule_def("scheduled_version")).evaluate_tick(context)
@@ -61,31 +70,32 @@ def green(instance, asset):
     with dg.partition_loading_context(dynamic_partitions_store=instance):
         keys = instance.get_dynamic_partitions(NAME)
         definition = dg.DynamicPartitionsDefinition(name=NAME)
-        statuses = instance.get_status_by_partition(dg.AssetKey(asset), keys, definition) or {}
-    return {key for key, status in statuses.items() if status and status.value == "MATERIALIZED"}
+        statuses = instance.get_status_by_partition(key(asset), keys, definition) or {}
+    return {one for one, status in statuses.items() if status and status.value == "MATERIALIZED"}
 
 
 def page(instance, asset):
-    event = instance.get_latest_materialization_event(dg.AssetKey(asset))
+    event = instance.get_latest_materialization_event(key(asset))
     return event and {name: v.value for name, v in event.asset_materialization.metadata.items()}
 
 
-def failing_checks(instance):
+def failing_checks(instance, robot=DEFAULT):
     """Name -> offenders. Every check has to be newer than its asset, or the UI would blank it."""
     failing, storage = {}, instance.event_log_storage
     for claim in CLAIMS:
-        if latest := instance.get_latest_materialization_event(claim.key.asset_key):
-            execution = storage.get_latest_asset_check_execution_by_key([claim.key])[claim.key]
+        check = claim.key(built_in(robot))
+        if latest := instance.get_latest_materialization_event(check.asset_key):
+            execution = storage.get_latest_asset_check_execution_by_key([check])[check]
             assert execution.event.timestamp > latest.timestamp, claim.name
             if not execution.evaluation.passed:
                 failing[claim.name] = execution.evaluation.metadata["offenders"].value
     return failing
 
 
-def unsynced(instance):
+def unsynced(instance, assets=("stat", "info"), defs=defs):
     graph = defs.resolve_asset_graph()
     resolver = CachingStaleStatusResolver(instance, graph, LoadingContextForTest(instance))
-    return [c.reason for a in ("stat", "info") for c in resolver.get_stale_causes(dg.AssetKey(a))]
+    return [c.reason for a in assets for c in resolver.get_stale_causes(key(a))]
 
 
 def logged(instance, result):

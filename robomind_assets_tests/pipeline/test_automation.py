@@ -97,12 +97,22 @@ def test_it_leaves_a_persons_edits_for_them_to_publish(instance, tree, files, wa
 
 
 def test_a_run_that_keeps_failing_is_tried_ever_more_rarely(instance, tree, monkeypatch):
-    recording(tree / "task/success_episodes/val/no train yet")
+    recording(tree / TRAIN / "first")
+    monkeypatch.setenv("ROBOMIND_INSTRUCTIONS", str(sheet := tree / "not there yet.csv"))
     results = []
     while (result := tick(instance, SENSOR)).run_requests:
         results.append(launch(instance, result.run_requests[0], raise_on_error=False))
         assert len(results) < 5
     assert f"{results[-1].run_id}. The next starts in 2 minutes" in result.skip_message
+    sheet.write_text("task,instruction\ntask,lift\n")
+    recording(tree / TRAIN / "second")
+    assert launch(instance, request(instance)).success
+
+
+def test_it_waits_for_something_to_train_on(instance, tree):
+    recording(tree / "task/success_episodes/val/no train yet")
+    assert not launch(instance, request(instance), raise_on_error=False).success
+    assert "agilex has no successful train episode" in reason(instance)
     recording(tree / TRAIN / "train")
     assert launch(instance, request(instance)).success
 

@@ -13,6 +13,7 @@ from robomind_assets_tests.pipeline.driving import (
     PER_FILE,
     failing_checks,
     green,
+    key,
     keys_of,
     logged,
     page,
@@ -56,7 +57,7 @@ def test_a_run_fills_the_bar_and_the_cards(instance, tree, files, warehouse):
     }
     assert any(
         "not a whole HDF5" in why
-        for why in event_log.observed_reasons(instance, "episode").values()
+        for why in event_log.observed_reasons(instance, key("episode")).values()
     )
     assert {(page(instance, a)["warehouse"], page(instance, a)["version"]) for a in ASSETS} == {
         (str(warehouse), V1)
@@ -191,7 +192,7 @@ def test_the_cursor_does_not_grow_with_rejections(instance, tree, files, warehou
         (tree / str(number) / "trajectory.hdf5").touch()
     ingest(tree, warehouse)
     assert len(tick(instance).cursor) < 40
-    assert sum(key.startswith("REJECTED") for key in partitions(instance)) == 50
+    assert sum(one.startswith("REJECTED") for one in partitions(instance)) == 50
 
 
 @pytest.mark.parametrize("is_finished", [True, False])

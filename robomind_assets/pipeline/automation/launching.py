@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from robomind_assets.contract.tables import ROLES
+from robomind_assets.contract.tables import ROLES, Quality
 from robomind_assets.errors import SettingError
+from robomind_assets.ingest.register import Register
 from robomind_assets.ingest.status import survey
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.publish.tags import is_published, sound_versions
@@ -52,12 +53,12 @@ def scheduled_version() -> dg.ScheduleDefinition:
     ) -> dg.RunRequest | dg.SkipReason:
         environment.cron_schedule()
         settle = environment.settle_seconds()
-        if not warehouse.group.has_episodes() and not _settled(
-            files := discover(source.root()), settle
-        ):
-            return dg.SkipReason(
-                f"There is nothing to publish yet: {len(files)} files are still changing."
-            )
+        if not warehouse.has_episodes():
+            files = _waiting(warehouse.groups, discover(source.root(), warehouse.robots.all))
+            if not _settled(files, settle):
+                return dg.SkipReason(
+                    f"There is nothing to publish yet: {len(files)} files are still changing."
+                )
         tag = f"scheduled-{context.scheduled_execution_time:%Y-%m-%dT%H-%M}Z"
         return _request(tag, settle, statistics_version=tag, if_taken="skip")
 
@@ -76,26 +77,28 @@ def ingest_new_files(
     source: Source,
     warehouse: dg.ResourceParam[PaimonIOManager],
 ) -> dg.RunRequest | dg.SkipReason:
-    settle, group, files = environment.settle_seconds(), warehouse.group, discover(source.root())
-    if context.cursor == (seen := fingerprint(group, files)):
+    settle, groups = environment.settle_seconds(), warehouse.groups
+    files = discover(source.root(), warehouse.robots.all)
+    if context.cursor == (seen := fingerprint(groups, files)):
         return dg.SkipReason(_NOTHING_NEW)
-    if group.is_being_written() or _has_run_on_its_way(context.instance):
+    if groups[0].is_being_written() or _has_run_on_its_way(context.instance):
         return dg.SkipReason("Another run is ingesting.")
 
-    statuses = (status for status in survey(files, Ledger(group)) if not status.file.archive)
-    waiting = [status.file for status in statuses if status.status in ("new", "allocated")]
+    waiting = _waiting(groups, files)
     settled = _settled(waiting, settle)
     longest = max((file.stamp.age(time.time()) for file in settled), default=0)
     if len(settled) < len(waiting) and (not settled or longest < _PATIENCE * settle):
         return dg.SkipReason(f"{len(waiting) - len(settled)} files are still changing.")
-    if not waiting and (not group.has_episodes() or is_published(group)):
-        context.update_cursor(seen)
-        return dg.SkipReason(_NOTHING_NEW)
-    if not waiting and not _was_left_by_a_run(group):
-        return dg.SkipReason("There is no new file. Edits wait for you to launch the job publish.")
+    if not waiting:
+        excuses = [_excuse(g) for g in groups if g.has_episodes() and not is_published(g)]
+        if not excuses:
+            context.update_cursor(seen)
+            return dg.SkipReason(_NOTHING_NEW)
+        if all(excuses):
+            return dg.SkipReason(" ".join(["There is no new file.", *dict.fromkeys(excuses)]))
 
-    newest = next(sound_versions(group), None)
-    work = digest(group.location, settled or (newest and newest.tag))
+    newest = (next(sound_versions(group), None) for group in groups)
+    work = digest(groups[0].location, settled or [one and one.tag for one in newest])
     tries = context.instance.get_run_records(dg.RunsFilter(tags={_WORK_TAG: work}))
     if (pause := _pause(tries)) > 0:
         return dg.SkipReason(
@@ -112,6 +115,24 @@ def _request(
 ) -> dg.RunRequest:
     config = run_config(source={"min_age_seconds": settle}, release=release)
     return dg.RunRequest(run_key, config, tags, partition_key=NEW)
+
+
+def _waiting(groups: Sequence[TableGroup], files: Sequence[SourceFile]) -> list[SourceFile]:
+    """Those that some robot has yet to look at, or to finish."""
+    register = Register(groups[0])
+    statuses = (status for group in groups for status in survey(files, Ledger(group), register))
+    pending = (s.file for s in statuses if s.status in ("new", "allocated") and not s.file.archive)
+    return list(dict.fromkeys(pending))
+
+
+def _excuse(group: TableGroup) -> str:
+    """Why no run is launched to publish the group's changes. Empty if one is to be."""
+    if not _was_left_by_a_run(group):
+        return "Edits wait for you to launch the job publish."
+    rows = group.latest("episode").read(["split", "success", "quality_status"]).to_pylist()
+    if {"split": "train", "success": True, "quality_status": Quality.VALID} not in rows:
+        return f"{group.robot.name} has no successful train episode, which a version needs."
+    return ""
 
 
 def _settled(files: Sequence[SourceFile], seconds: int) -> list[SourceFile]:
