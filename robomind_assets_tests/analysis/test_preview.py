@@ -195,7 +195,8 @@ def test_one_flagged_frame_among_50_000_is_seen(ramp):
     count, quality = 50_000, np.zeros(50_000, np.int32)
     values, quality[12_345] = np.sin(np.arange(count) / 999)[:, None] * np.ones(14), 2
     values[7], values[9] = np.inf, 3e38
-    arrays = {"actions": values, "observations": {"state": values}, "vectors": {"": values}}
+    vectors = dict.fromkeys(ramp.vectors, values)
+    arrays = {"actions": values, "observations": {"state": values}, "vectors": vectors}
     long = replace(ramp, frame_indices=np.arange(count), frame_quality=quality, **arrays)
     image, ((left, top, right, bottom), _) = draw_traces(Excerpt(long), 1200, 60)
     shaded = np.flatnonzero(near(image, RED, 30)[top:bottom, left:right].mean(axis=0) > 0.5)

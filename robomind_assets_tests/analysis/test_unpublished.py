@@ -33,7 +33,7 @@ from robomind_assets_tests.support import (
         (["t/success_episodes"], ["robomind split --eval 0.1"], "robomind label"),
         (["t/train"], ["robomind label --outcome success"], "robomind split"),
         (["t"], ["robomind label --outcome success", "robomind split --eval 0.1"], "Ingest one"),
-        (["failure_data/t", "t/val"], ["Ingest one"], "robomind"),
+        (["failure_data/t", "t/val"], ["Ingest one"], "robomind publish"),
     ],
 )
 def test_an_ingest_that_cannot_publish_says_the_way_out(tree, warehouse, folders, named, unnamed):
