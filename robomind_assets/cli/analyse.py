@@ -127,14 +127,16 @@ def diagnose(
     write_report(diagnosis, Path(report), worst)
     summary = diagnosis.summary(worst) | {"report": report}
     if suggestions:
-        summary["suggestions"] = _suggest(diagnosis, database, suggestions)
+        summary["suggestions"] = _suggest(diagnosis, database, robot, suggestions)
     if as_json:
         options.print_json(summary)
     else:
         _print_summary(summary, worst)
 
 
-def _suggest(diagnosis: "Diagnosis", database: str, path: str) -> dict[str, Any]:
+def _suggest(
+    diagnosis: "Diagnosis", database: str, robot: Choice | None, path: str
+) -> dict[str, Any]:
     """`label` acts on the tables as they are now, so a version's episodes are judged there."""
     from robomind_assets import analysis
     from robomind_assets.curation.label_sheet import write_suggestions
@@ -144,7 +146,7 @@ def _suggest(diagnosis: "Diagnosis", database: str, path: str) -> dict[str, Any]
         rows = diagnosis.suggestions()
     else:
         keys = {episode.key for episode in batch.episodes}
-        now = analysis.scan_episodes(batch.source, database=database, unpublished=True)
+        now = analysis.scan_episodes(batch.source, database=database, unpublished=True, robot=robot)
         now = replace(now, episodes=[episode for episode in now.episodes if episode.key in keys])
         rows = analysis.diagnose(now).suggestions() if now.episodes else []
     earlier = write_suggestions(path, rows)

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import dagster as dg
 
+from robomind_assets.contract.commands import for_robot
 from robomind_assets.errors import NothingToTrainOnError, SettingError
 from robomind_assets.ingest.intake import Delivery, names_known_to
 from robomind_assets.ingest.register import Register
@@ -82,7 +83,7 @@ class Sharing:
         if len(self._warehouse.groups) == 1:
             raise error
         self.held_back.add(name := group.robot.name)
-        self._log.warning(f"{name} is not published. {error} Give each command --robot {name}.")
+        self._log.warning(f"{name} is not published. {for_robot(str(error), name)}")
 
 
 @dg.resource(required_resource_keys={"warehouse"}, description="What a run's robots share.")
