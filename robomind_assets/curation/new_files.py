@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 from robomind_assets.contract.field_maps import built_in_names
 from robomind_assets.contract.robot import Robot
@@ -14,7 +13,7 @@ from robomind_assets.source.files import SourceFile
 from robomind_assets.source.recognition import UNKNOWN, is_named_for, kin_of, kind_by_folder
 
 
-def new_files(root: Path, ledger: Ledger) -> tuple[list[str], dict[str, int]]:
+def new_files(root: str, ledger: Ledger) -> tuple[list[str], dict[str, int]]:
     """Their source keys, and how many files of each other kind there are."""
     group, register = ledger.group, Register(ledger.group)
     robots = list(map(group.robots.resolve, {*group.robots.names(), *built_in_names()}))

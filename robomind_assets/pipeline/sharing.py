@@ -7,7 +7,8 @@ from functools import cached_property
 
 import dagster as dg
 
-from robomind_assets.errors import NothingToTrainOnError, SettingError, printable
+from robomind_assets.contract.commands import for_robot
+from robomind_assets.errors import NothingToTrainOnError, SettingError
 from robomind_assets.ingest.intake import Delivery, names_known_to
 from robomind_assets.ingest.register import Register
 from robomind_assets.ingest.sorting import Sorter, describe_others
@@ -48,8 +49,8 @@ class Sharing:
         if self.sorter.has_any(group.robot, workers, self._delivery.files):
             return True
         self._idle.add(group.robot.name)
+        self.sorter.register.save()
         if len(self._idle) < len(self.sorter.robots):
-            self.sorter.register.save()
             return False
         others = self.sorter.others(self._delivery.files)
         misfit = len(self._idle) == 1 and self.sorter.misfits.get(group.robot.name)
@@ -82,7 +83,7 @@ class Sharing:
         if len(self._warehouse.groups) == 1:
             raise error
         self.held_back.add(name := group.robot.name)
-        self._log.warning(f"{name} is not published. {error} Give each command --robot {name}.")
+        self._log.warning(f"{name} is not published. {for_robot(str(error), name)}")
 
 
 @dg.resource(required_resource_keys={"warehouse"}, description="What a run's robots share.")
@@ -90,4 +91,4 @@ def sharing(context: dg.InitResourceContext) -> Iterator[Sharing]:
     assert context.log
     yield (shared := Sharing(context.resources.warehouse, context.log))
     if shared.others:
-        context.log.warning(printable(describe_others(shared.others)))
+        context.log.warning(context.resources.warehouse.worded(describe_others(shared.others)))

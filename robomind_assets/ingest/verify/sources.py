@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 
 from robomind_assets.contract.field_maps import unsupported
 from robomind_assets.contract.paths import member_name

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from robomind_assets.contract.commands import for_robot
 from robomind_assets.contract.defaults import DATABASE
