@@ -73,7 +73,7 @@ input_folder = partial(
     "--input",
     "input_folder",
     metavar="DIR",
-    help="The folder of RoboMIND files.",
+    help="The download: a folder, or s3://BUCKET/PREFIX.",
 )
 executor = partial(
     click.option,

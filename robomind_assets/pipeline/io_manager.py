@@ -49,7 +49,7 @@ class PaimonIOManager(dg.ConfigurableIOManager):
     """The Paimon warehouse. A run holds its writer lock from first use to the run's end."""
 
     path: str = Field(
-        default="", description="The warehouse folder. If empty, $ROBOMIND_WAREHOUSE."
+        default="", description="A folder, or s3://BUCKET/PREFIX. If empty, $ROBOMIND_WAREHOUSE."
     )
     database: str = Field(
         default=DATABASE, description="The Paimon database that holds the tables."

@@ -28,7 +28,9 @@ from robomind_assets.source.kinds import kind_of
 class Source(dg.ConfigurableResource["Source"]):
     """The folder of RoboMIND files. It is only ever read."""
 
-    input: str = Field(default="", description="The folder. If empty, $ROBOMIND_INPUT.")
+    input: str = Field(
+        default="", description="A folder, or s3://BUCKET/PREFIX. If empty, $ROBOMIND_INPUT."
+    )
     instructions: str = Field(
         default="",
         description="A CSV with `task` and `instruction` columns, for files that have none. "
