@@ -43,6 +43,10 @@ def built_in(name: str) -> Robot:
     return read_map(FOLDER / f"{name}.toml")
 
 
+def is_built_in(robot: Robot) -> bool:
+    return robot.name in built_in_names() and robot == built_in(robot.name)
+
+
 @cache
 def unsupported() -> dict[str, Unsupported]:
     kinds = _read_toml(FOLDER / "_unsupported.toml")
@@ -61,14 +65,16 @@ def name_of(choice: str | Robot) -> str:
     return choice if isinstance(choice, str) else choice.name
 
 
-def expand(choices: Choice | Iterable[Choice] | None) -> list[str | Robot]:
-    """Each robot once. Text may be a list with commas, and `all` gives way to a map."""
+def expand(
+    choices: Choice | Iterable[Choice] | None, stored: Iterable[str] = ()
+) -> list[str | Robot]:
+    """Each robot once. Text may be a list with commas, and `all` takes in the `stored` ones."""
     given = [choices] if isinstance(choices, str | os.PathLike | Robot) else choices or ()
     robots: dict[str, str | Robot] = {}
     for item in given:
         is_list = isinstance(item, str) and not os.path.isfile(item)  # noqa: PTH113
         for one in map(loaded, filter(str.strip, str(item).split(",")) if is_list else [item]):
-            for robot in built_in_names() if one == ALL else [one]:
+            for robot in (*built_in_names(), *stored) if one == ALL else [one]:
                 earlier = robots.setdefault(name_of(robot), robot)
                 if isinstance(robot, Robot):
                     if isinstance(earlier, Robot) and earlier != robot:

@@ -50,6 +50,7 @@ def parse_map(given: dict[str, Any]) -> Robot:
     for key in ("color_order", "bare_color_order"):
         fields[key] = _one_of(fields[key].lower(), ("rgb", "bgr"), key)
     _require(fields["fps"] > 0, "has an `fps` below 1. Give the frames a second.")
+    _require("/" not in fields["files"], "has a folder in `files`. Give only the files' names.")
     if clock := fields["clock"]:
         _require(
             vectors[_one_of(clock, vectors, "clock")].width == 1, "needs a `clock` of width 1."

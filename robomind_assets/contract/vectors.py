@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 from robomind_assets.contract.robot import Robot
 
+MAX_SECONDS = 9e9
+"""Nanoseconds in 64 bits reach no further."""
+
 Array = NDArray[Any]
 Vectors = Mapping[str, Array]
 """Frame column -> (frames, width) values."""
@@ -58,7 +61,7 @@ def timestamps_ns(robot: Robot, vectors: Vectors) -> pa.Array:
     if not robot.clock:
         return pa.nulls(len(vectors[robot.state_columns[0]]), pa.int64())
     seconds = vectors[robot.clock][:, 0]
-    is_time = np.abs(seconds) < 9e9  # Nanoseconds in 64 bits reach no further.
+    is_time = np.abs(seconds) < MAX_SECONDS
     fraction, whole = np.modf(np.where(is_time, seconds, 0))
     nanoseconds = whole.astype(np.int64) * 10**9 + np.rint(fraction * 1e9).astype(np.int64)
     return pa.array(nanoseconds, mask=~is_time)

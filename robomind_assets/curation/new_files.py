@@ -31,7 +31,7 @@ def new_files(root: str, ledger: Ledger) -> tuple[list[str], dict[str, int]]:
 
 def _other_kind(file: SourceFile, robot: Robot, robots: Sequence[Robot]) -> str:
     """Until an ingest has looked inside, its name and folder are all that there is to go by."""
-    name = file.path.rpartition("/")[2]
+    name = file.name
     named = [one.name for one in robots if is_named_for(one, name)]
     if len(named) == 1 and not is_named_for(robot, name):
         return named[0]

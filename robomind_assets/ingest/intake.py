@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from robomind_assets.errors import RobomindError, SettingError, name_some
+from robomind_assets.contract.field_maps import built_in_names
+from robomind_assets.errors import RobomindError, SettingError, SourceError, name_some
 from robomind_assets.ingest import repair
 from robomind_assets.ingest.admission import Batch, enter
+from robomind_assets.ingest.mismatches import warn_of_unmapped_cameras
 from robomind_assets.ingest.sorting import Sorter
 from robomind_assets.ingest.status import FileStatus, survey
 from robomind_assets.ingest.tasks import Inspection, inspect_file
@@ -49,6 +51,7 @@ def admit(writer: Writer, workers: Workers, sorter: Sorter, delivery: Delivery) 
     named_files, named = _named(statuses, delivery.replace, ledger, group)
     opened = [s for s in statuses if s.status == "new" or s.file in named_files]
     read = _inspect(writer, workers, sorter, opened)
+    warn_of_unmapped_cameras(writer, Batch(statuses, read).inspections.values())
     if delivery.replace:
         arrays = {f: one.vectors_digest for f, one in Batch(statuses, read).inspections.items()}
         yield from repair.repair_frame_table(writer, workers, arrays)
@@ -73,13 +76,23 @@ def admit(writer: Writer, workers: Workers, sorter: Sorter, delivery: Delivery) 
 def _inspect(
     writer: Writer, workers: Workers, sorter: Sorter, statuses: list[FileStatus]
 ) -> dict[SourceFile, Inspection | RobomindError]:
-    """Leaves out other robots' files. An episode's own is this robot's, whatever it has become."""
+    """Leaves out other robots' files, unless they were an episode's here."""
     if statuses := [status for status in statuses if status.file.is_loose]:
         workers.warm_up(inspect_file.__module__)
         writer.warm_up()
-    robot, own = writer.group.robot, [status.file for status in statuses if status.own]
-    read = dict(zip(own, workers.map(partial(inspect_file, robot), own, "Checking"), strict=True))
-    read |= sorter.inspect(robot, workers, [status.file for status in statuses if not status.own])
+    robot = writer.group.robot
+    read = sorter.inspect(robot, workers, [status.file for status in statuses])
+    strays = {s.file: s.own for s in statuses if s.own and s.file not in read}
+    for file, own in strays.items():
+        if (kind := sorter.kind_of(file)) != robot.name and kind in built_in_names():
+            read[file] = SourceError(
+                f"it is now a recording of {kind}; its episode {own.key} is kept until you drop it"
+            )
+    # Such as one that has left the only folder that told whose it is.
+    unclear = [file for file in strays if file not in read]
+    read |= zip(
+        unclear, workers.map(partial(inspect_file, robot), unclear, "Checking"), strict=True
+    )
     sorter.register.save()
     return read
 

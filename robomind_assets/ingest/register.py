@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import xxhash
 
-from robomind_assets.contract.field_maps import built_in, built_in_names
+from robomind_assets.contract.field_maps import is_built_in
 from robomind_assets.contract.paths import archive_of
 from robomind_assets.contract.robot import Robot
 from robomind_assets.lake.group import TableGroup
@@ -26,6 +26,7 @@ class _Line(NamedTuple):
     kind: str
     declined: list[str]
     """Digests of the maps that were tried on it in vain, where its kind does not rule them out."""
+    is_taken: bool
 
 
 class Register:
@@ -47,12 +48,15 @@ class Register:
             found[archive_of(path)].append(line)
         return found
 
-    def note(self, file: SourceFile, kind: str, declined: Iterable[Robot] = ()) -> None:
+    def note(
+        self, file: SourceFile, kind: str, declined: Iterable[Robot] = (), is_taken: bool = False
+    ) -> None:
         """An archive is noted once all its members have been."""
         before = self._current(file)
         digests = {_digest(robot) for robot in declined if _may_be(robot, kind)}
         digests.update(before.declined if before else ())
-        line = _Line(file.stamp.size, file.stamp.modified_ns, kind, sorted(digests))
+        is_taken = is_taken or bool(before and before.is_taken)
+        line = _Line(file.stamp.size, file.stamp.modified_ns, kind, sorted(digests), is_taken)
         if line != before:
             self._lines[file.path], self._has_news = line, True
             vars(self).pop("_members", None)
@@ -73,7 +77,7 @@ class Register:
     def count_others(
         self, files: Iterable[SourceFile], chosen: Collection[Robot]
     ) -> dict[str, int]:
-        """Kind -> how many files none of these takes. An archive that is not opened is one."""
+        """By kind, the files that none has taken, nor one of these will. An archive may be one."""
         kinds: Counter[str] = Counter()
         for file in files:
             line = self._current(file)
@@ -82,7 +86,11 @@ class Register:
                     kinds[kind_by_folder(file)] += 1
             elif line:
                 for one in self._members[file.path] if file.is_archive else [line]:
-                    if one.kind and all(_rules_out(robot, one) for robot in chosen):
+                    if (
+                        one.kind
+                        and not one.is_taken
+                        and all(_rules_out(robot, one) for robot in chosen)
+                    ):
                         kinds[one.kind] += 1
         return dict(kinds.most_common())
 
@@ -97,11 +105,7 @@ def _rules_out(robot: Robot, line: _Line) -> bool:
 
 def _may_be(robot: Robot, kind: str) -> bool:
     """A kind says which of our maps fits. Whether a user's does, only trying it tells."""
-    return kind in (UNKNOWN, robot.name) or not _is_built_in(robot)
-
-
-def _is_built_in(robot: Robot) -> bool:
-    return robot.name in built_in_names() and robot == built_in(robot.name)
+    return kind in (UNKNOWN, robot.name) or not is_built_in(robot)
 
 
 @cache

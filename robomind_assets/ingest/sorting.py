@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
-from robomind_assets.contract.field_maps import unsupported
+from robomind_assets.contract.field_maps import built_in, built_in_names, unsupported
 from robomind_assets.contract.robot import Robot
 from robomind_assets.errors import MachineError, RobomindError, counted
 from robomind_assets.ingest.register import Register
@@ -37,6 +37,15 @@ class Sorter:
         results_of = ((file, self._sorted[file].results) for file in files)
         return {file: results[robot.name] for file, results in results_of if robot.name in results}
 
+    def kind_of(self, file: SourceFile) -> str:
+        """Of one that has been inspected."""
+        return self._sorted[file].kind
+
+    def inspections(self, robot: Robot) -> list[Inspection]:
+        """Of its loose files, so far."""
+        results = (found.results.get(robot.name) for found in self._sorted.values())
+        return [result for result in results if isinstance(result, Inspection)]
+
     def has_any(self, robot: Robot, workers: Workers, files: Sequence[SourceFile]) -> bool:
         """Whether some file is this robot's, or some archive may be."""
         possible = [file for file in files if not self.register.rules_out(robot, file)]
@@ -52,16 +61,19 @@ class Sorter:
                 kind, dict.fromkeys(takers, result), dict.fromkeys([asker.name], result)
             )
         if result.kind == UNKNOWN:
-            name = file.path.rpartition("/")[2]
-            named = (r for r in (asker, *self.robots) if is_named_for(r, name))
-            owner = next(named, asker).name
-            objection = result.objections.get(owner) or result.objections[asker.name]
-            result = result._replace(results={owner: objection})
+            known = (asker, *self.robots, *map(built_in, built_in_names()))
+            owner = next((r for r in known if is_named_for(r, file.name)), asker)
+            objection = result.objections.get(owner.name) or result.objections[asker.name]
+            if owner in self.robots:
+                result = result._replace(results={owner.name: objection})
+            else:
+                result = result._replace(kind=owner.name)
         for name, objection in result.objections.items():
             self.misfits.setdefault(name, f"{file.source_key}: {objection}")
         if is_lasting:
             declined = (robot for robot in self.robots if robot.name not in result.results)
-            self.register.note(file, result.kind, declined)
+            is_taken = any(isinstance(one, Inspection) for one in result.results.values())
+            self.register.note(file, result.kind, declined, is_taken)
         return result
 
     def others(self, files: Iterable[SourceFile]) -> dict[str, int]:

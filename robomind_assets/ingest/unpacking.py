@@ -13,6 +13,7 @@ from robomind_assets.ingest.archive_tasks import Letter, Taken, check_archive, t
 from robomind_assets.ingest.arrivals import Pass, arrivals
 from robomind_assets.ingest.blame import blame
 from robomind_assets.ingest.decisions import Content
+from robomind_assets.ingest.mismatches import warn_of_unmapped_cameras
 from robomind_assets.ingest.replacement import retire_replaced
 from robomind_assets.ingest.sorting import Sorter
 from robomind_assets.ingest.status import FileStatus, rejection, survey
@@ -108,6 +109,7 @@ class Unpacking:
             self._others,
         )
         self._others += len(taken)
+        warn_of_unmapped_cameras(writer, batch.inspections.values())
         self.concerned |= batch.concerned(writer)
         yield from enter(writer, workers, batch, self._instructions)
 

@@ -38,7 +38,7 @@ def configured_robots() -> list[Robot]:
     """Those that the variable lists. Without it, the warehouse's only one, or else the default."""
     text, stored = os.environ.get(ROBOT, ""), _stored_maps()
     try:
-        choices = expand(text) or (list(stored) if len(stored) == 1 else [DEFAULT])
+        choices = expand(text, stored) or (list(stored) if len(stored) == 1 else [DEFAULT])
         return [one if isinstance(one, Robot) else _named(one, stored) for one in choices]
     except SettingError as error:
         raise SettingError(f"{ROBOT} is {text!r}. {error}") from None

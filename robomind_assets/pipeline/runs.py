@@ -12,7 +12,7 @@ from typing import Any
 import dagster as dg
 
 from robomind_assets.contract.defaults import DATABASE
-from robomind_assets.contract.field_maps import Choice, expand
+from robomind_assets.contract.field_maps import DEFAULT, Choice, expand
 from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import ROLES
 from robomind_assets.errors import SettingError
@@ -90,7 +90,8 @@ def materialize(
         concurrency is not None and concurrency < 1
     ):
         raise SettingError("A folder's name cannot be empty, nor the concurrency below 1.")
-    chosen = [TableGroup(warehouse, database, choice) for choice in expand(robot)]
+    stored = TableGroup(warehouse, database, DEFAULT).robots.names() if robot else ()
+    chosen = [TableGroup(warehouse, database, choice) for choice in expand(robot, stored)]
     groups = chosen or [TableGroup(warehouse, database)]
     config = jobs.run_config(
         source={

@@ -8,7 +8,7 @@ from typing import Literal
 import dagster as dg
 from pydantic import Field
 
-from robomind_assets.contract.robot import FILE_NAME, Robot
+from robomind_assets.contract.robot import Robot
 from robomind_assets.errors import PublicationError, SettingError, name_some
 from robomind_assets.ingest.annotating import Annotating
 from robomind_assets.ingest.intake import Delivery
@@ -75,8 +75,9 @@ class Source(dg.ConfigurableResource["Source"]):
             others = [f.source_key for f in discover(root, everything=True) if kind_of(f)]
             if others or not may_be_empty:
                 only = f", only {name_some(others, 3)}" if others else ""
+                names = ", ".join(dict.fromkeys(robot.files for robot in robots))
                 raise SettingError(
-                    f"There is no {FILE_NAME}, .tar.gz or .tar below {root}{only}. "
+                    f"There is no {names}, .tar.gz or .tar below {root}{only}. "
                     "Check the path, or unpack other archives."
                 )
         if self.min_age_seconds:

@@ -8,8 +8,11 @@ from functools import cached_property
 import dagster as dg
 
 from robomind_assets.contract.commands import for_robot
-from robomind_assets.errors import NothingToTrainOnError, SettingError
+from robomind_assets.contract.field_maps import is_built_in
+from robomind_assets.contract.robot import Robot
+from robomind_assets.errors import NothingToTrainOnError, SettingError, printable
 from robomind_assets.ingest.intake import Delivery, names_known_to
+from robomind_assets.ingest.mismatches import refuse_absent_cameras
 from robomind_assets.ingest.register import Register
 from robomind_assets.ingest.sorting import Sorter, describe_others
 from robomind_assets.lake.group import TableGroup
@@ -47,17 +50,25 @@ class Sharing:
             return True
         self._warehouse.lock()
         if self.sorter.has_any(group.robot, workers, self._delivery.files):
+            refuse_absent_cameras(group.robot, self.sorter.inspections(group.robot))
             return True
         self._idle.add(group.robot.name)
         self.sorter.register.save()
+        lack = f"{self._delivery.root} has no recording of"
+        hint = "" if is_built_in(group.robot) else self._hint(group.robot)
         if len(self._idle) < len(self.sorter.robots):
+            if hint:
+                self._log.warning(printable(f"{lack} {group.robot.name}.{hint}"))
             return False
         others = self.sorter.others(self._delivery.files)
-        misfit = len(self._idle) == 1 and self.sorter.misfits.get(group.robot.name)
-        raise SettingError(
-            f"{self._delivery.root} has no recording of {' or '.join(sorted(self._idle))}"
-            + (f", for instance {misfit}. " if misfit else ". ")
-            + (describe_others(others) if others else "Check the path.")
+        advice = f" {describe_others(others)}" if others else " Check the path."
+        raise SettingError(f"{lack} {' or '.join(sorted(self._idle))}.{hint}{advice}")
+
+    def _hint(self, robot: Robot) -> str:
+        """At what may be wrong with a user's map."""
+        misfit = self.sorter.misfits.get(robot.name)
+        return f" Its files are named {robot.files}." + (
+            f" For instance {misfit}." if misfit else ""
         )
 
     def to_replace(self, robot_name: str) -> Collection[str]:

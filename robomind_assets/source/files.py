@@ -36,6 +36,10 @@ class SourceFile:
         return archive_of(self.path)
 
     @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
     def is_loose(self) -> bool:
         return not (self.is_archive or self.archive)
 

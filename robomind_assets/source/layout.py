@@ -48,7 +48,7 @@ class Contents:
             cameras = robot.cameras if all_cameras else robot.rgb_cameras
             missing += [camera.dataset for camera in cameras if camera.dataset not in self.names]
         # A file that was cut off does not open at all, so downloading it again would not help.
-        remedy = "remove it, or give --robot a field map for it"
+        remedy = "check the file, and the field map"
         if missing:
             return SourceError(f"it lacks {name_some(missing, 3)} for {robot.name}; {remedy}")
         for pattern in robot.unless:

@@ -12,7 +12,7 @@ import numpy as np
 from robomind_assets.contract.images import Shape, probe
 from robomind_assets.contract.paths import as_text
 from robomind_assets.contract.robot import Camera, Robot, Vector
-from robomind_assets.contract.vectors import Array
+from robomind_assets.contract.vectors import MAX_SECONDS, Array
 from robomind_assets.errors import SourceError
 from robomind_assets.source import layout
 from robomind_assets.source.files import SourceFile
@@ -48,7 +48,10 @@ class Recording:
 
     @reading()
     def vectors(self) -> dict[str, Array]:
-        return {vector.column: self._vector(vector) for vector in self.robot.vectors}
+        vectors = {vector.column: self._vector(vector) for vector in self.robot.vectors}
+        if (clock := self.robot.clock) and (np.abs(vectors[clock]) >= MAX_SECONDS).all():
+            raise SourceError(f"its {clock} is not in seconds; take `clock` out of the field map")
+        return vectors
 
     def _vector(self, vector: Vector) -> Array:
         parts = [

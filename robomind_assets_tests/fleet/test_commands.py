@@ -37,7 +37,7 @@ def test_status_and_versions_name_the_other_groups(fleet, tree):
         assert f"also has agilex, agilex_v2, {FRANKA}." in shown
     status = warehouse_status(fleet / "warehouse", fleet / "input", robot=FRANKA)
     assert status["pending"]["new_files"] == []
-    assert status["other_robots"] == {"aloha": 3, "agilex_v2": 2, "agilex": 1}
+    assert status["other_robots"] == {}, "their own groups have them"
 
     by_hand.one_arm(tree / by_hand.FRANKA / "new", 20, {"left": by_hand.SMALL})
     by_hand.one_arm(tree / UR / "new", 21, {"top": by_hand.SMALL}, width=7)

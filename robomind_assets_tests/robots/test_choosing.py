@@ -46,7 +46,7 @@ def test_other_robots_are_counted_and_left_until_they_are_asked_for(download, wa
     assert groups_in(warehouse) == {"agilex", *asked}
     assert third["episode_count"] == sum(len(download.made[robot]) for robot in asked)
     assert opens.keys() & loose == {m.path for robot in asked for m in download.made[robot]} & loose
-    assert third["other_robots"].keys() == {"agilex", *others} - set(asked)
+    assert third["other_robots"].keys() == others.keys() - set(asked)
 
 
 def test_a_gello_file_is_taken_once_a_folder_says_whose_it_is(tree, warehouse):

@@ -66,6 +66,8 @@ def test_a_map_can_be_corrected_until_it_has_given_an_episode(tree, warehouse, t
     for right, wrong, named in (
         ("leader/qpos", "leader/pos", "it lacks leader/pos for my_arm"),
         ("width = 3", "width = 4", "leader/qpos is (5, 3) float64; it must be (frames, 4)"),
+        ("[cameras]", '[cameras]\nwrist = "images/wrst"', "No file has images/wrst"),
+        ("demo_*.h5", "demo_*.hdf5", "There is no demo_*.hdf5"),
         ("[cameras]", '[depth_cameras]\nfront = "time"\n[cameras]', "time is (5,) float64"),
     ):
         mistaken = toml(MY_ARM.replace(right, wrong))
@@ -85,6 +87,22 @@ def test_a_map_can_be_corrected_until_it_has_given_an_episode(tree, warehouse, t
         ingest(tree, warehouse, robot=toml(MY_ARM.replace('"rgb"', '"bgr"')))
     assert folder_state(warehouse) == before
     assert ingest(tree, warehouse, robot="my_arm").tag == summary.tag, "its map is stored"
+    assert list(ingest(tree, warehouse, robot="all").robots) == ["my_arm"]
+
+
+def test_a_file_that_becomes_another_robots_is_not_replaced_here(tree, warehouse):
+    first_release(path := at(tree, "one"), "franka_1rgb")
+    ingest(tree, warehouse, robot="franka_1rgb")
+    path.unlink()
+    first_release(path, "franka_3rgb")
+    (rejected,) = ingest(tree, warehouse, replace=["one"]).rejected
+    assert "now a recording of franka_3rgb" in rejected["reason"]
+
+
+def test_a_camera_that_the_map_leaves_out_is_named(tree, warehouse, toml, capsys):
+    first_release(at(tree, "one"), "franka_3rgb")
+    ingest(tree, warehouse, robot=toml('extends = "franka_3rgb"\ncameras = {left = false}'))
+    assert "no camera for observations/rgb_images/camera_left (1 file)" in capsys.readouterr().err
 
 
 def test_an_extended_map_takes_the_same_files_with_another_action(tree, warehouse, toml):
@@ -109,7 +127,7 @@ def test_an_extended_map_for_another_robot_takes_what_an_earlier_run_left(tree, 
         for side in ("left", "right")
     )
     summary = ingest(tree, warehouse, robot=toml(f'extends = "agilex_v2"\nname = "wide"\n{wider}'))
-    assert (summary.rejected, summary.other_robots) == ([], {"agilex_v2": 1})
+    assert (summary.rejected, summary.other_robots) == ([], {})
     assert column(warehouse, "wide", "action") == made.action.tolist()
     with counting_opens() as opens:
         ingest(tree, warehouse, robot="wide")

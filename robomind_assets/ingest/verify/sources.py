@@ -17,7 +17,7 @@ from robomind_assets.source.recognition import EITHER, by_kind, is_named_for, ki
 from robomind_assets.workers.pool import Workers
 
 _ARCHIVE = "it is an archive that is not read; finish its download, or unpack and remove it"
-_PENDING = "it is pending, or its episode was deleted or changed: this version does not have it"
+_PENDING = "this version does not have it: it is pending or unpublished, or was deleted or changed"
 _NEVER = "it is in a bin or not named like a recording, so it is never ingested"
 
 
@@ -78,8 +78,7 @@ def _why_not_ingested(
         return _PENDING if is_sound else f"rejected: {next(iter(results.values()))}"
     if kind:
         return _of_another(kind, ingested)
-    name = file.path.rpartition("/")[2]
-    nearest = next((robot for robot in robots if is_named_for(robot, name)), robots[0])
+    nearest = next((robot for robot in robots if is_named_for(robot, file.name)), robots[0])
     return f"rejected: {objections[nearest.name]}"
 
 
