@@ -37,13 +37,13 @@ def _ingesting(source: Path, warehouse: str = "") -> None:
 
 
 def _seconds(contender, source: Path, places: Places) -> float:
-    """Into a new server on tmpfs."""
     warm(source)
     touch_memory(places.memory, gigabytes(source))
-    with scratch(places.memory) as folder, server.seaweed(folder, _VOLUME_MEGABYTES):
-        began = time.perf_counter()
-        contender(source)
-        return time.perf_counter() - began
+    began = time.perf_counter()
+    contender(source)
+    seconds = time.perf_counter() - began
+    server.empty_the_bucket()
+    return seconds
 
 
 def _ingest_targets(places: Places) -> Iterator[Target]:
@@ -112,14 +112,11 @@ def _opening_targets(places: Places, proxy) -> Iterator[Target]:
 
 
 def targets(places: Places) -> Iterator[Target]:
-    if not places.input:
-        yield from _ingest_targets(places)
-    with (
-        scratch(places.memory) as folder,
-        server.seaweed(folder, _VOLUME_MEGABYTES) as endpoint,
-        proxying(endpoint) as proxy,
-    ):
-        os.environ["AWS_ENDPOINT_URL"] = proxy.endpoint  # Until the server stops.
-        yield from _reading_targets(places, proxy)
+    with scratch(places.memory) as folder, server.seaweed(folder, _VOLUME_MEGABYTES) as endpoint:
         if not places.input:
-            yield from _opening_targets(places, proxy)
+            yield from _ingest_targets(places)
+        with proxying(endpoint) as proxy:
+            os.environ["AWS_ENDPOINT_URL"] = proxy.endpoint  # Until the server stops.
+            yield from _reading_targets(places, proxy)
+            if not places.input:
+                yield from _opening_targets(places, proxy)

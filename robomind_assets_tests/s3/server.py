@@ -62,12 +62,10 @@ def seaweed(folder, volume_megabytes=256):
     command = [weed, "server", *(f"-{name}={value}" for name, value in options.items())]
     endpoint = f"http://127.0.0.1:{ports['s3.port']}"
     others = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-    # After the first volume, a new server waits 15 seconds before it makes any other.
-    growth = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
     with (
         (folder / "log").open("w") as log,
         subprocess.Popen(
-            command, stdout=log, stderr=log, cwd=folder, env=others | growth
+            command, stdout=log, stderr=log, cwd=folder, env=others
         ) as server,
         patch.dict(os.environ, others | settings(endpoint), clear=True),
     ):
@@ -93,11 +91,20 @@ def _create_bucket(server, log):
     deadline = time.monotonic() + 90
     while server.poll() is None and time.monotonic() < deadline:
         with suppress(BucketError), patch.dict(os.environ, AWS_MAX_ATTEMPTS="1"):
-            with suppress(BucketError):
-                retrying(lambda s3: s3.create_bucket(Bucket=BUCKET), BUCKET)
-            return Bucket(BUCKET).put("ready", bytes(10_000))
+            retrying(lambda s3: s3.create_bucket(Bucket=BUCKET), BUCKET)
+            break
         time.sleep(0.2)
-    raise AssertionError(f"SeaweedFS has not started:\n{log.read_text()[-2000:]}")
+    else:
+        raise AssertionError(f"SeaweedFS has not started:\n{log.read_text()[-2000:]}")
+    # A new server holds up a write until it is some twenty seconds old. No test should meet that.
+    for _ in range(2):
+        Bucket(BUCKET).put("ready", bytes(10_000))
+
+
+def empty_the_bucket():
+    """Unlike deleting its objects, this gives the space back at once."""
+    retrying(lambda s3: s3.delete_bucket(Bucket=BUCKET), BUCKET)
+    retrying(lambda s3: s3.create_bucket(Bucket=BUCKET), BUCKET)
 
 
 def stock_options(warehouse):
