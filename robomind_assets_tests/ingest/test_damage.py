@@ -175,7 +175,9 @@ def test_a_ledger_that_lacks_an_entry_is_refused_and_can_be_rebuilt(tree, files,
     ingest(tree, warehouse, replace=[key_of(files[1])])
     before, (folder,) = contents(warehouse), warehouse.rglob("ledger")
     *entries, last = sorted(folder.iterdir())
-    newest = max(at for at, one in enumerate(entries) if re.search('"frame",.*parquet', one.read_text()))
+    newest = max(
+        at for at, one in enumerate(entries) if re.search('"frame",.*parquet', one.read_text())
+    )
     for lost in [*([entry] for entry in entries), [*entries[newest:], last]]:
         saved = {entry: entry.read_bytes() for entry in lost}
         for entry in lost:

@@ -25,6 +25,8 @@ from tqdm import tqdm
 from robomind_assets import drop_episodes, expire_versions, split_episodes
 from robomind_assets.errors import PublicationError
 from robomind_assets.ingest.intake import Delivery, admit
+from robomind_assets.ingest.register import Register
+from robomind_assets.ingest.sorting import Sorter
 from robomind_assets.ingest.transfer import transfer
 from robomind_assets.ingest.verify.warehouse import verify
 from robomind_assets.ingest.withdrawal import awaiting_frames
@@ -117,7 +119,8 @@ class Life(RuleBasedStateMachine):
             interrupted_at(interruption),
             open_writer(TableGroup(self.warehouse), "a test", print) as writer,
         ):
-            writer.apply(admit(writer, self.workers, delivery))
+            sorter = Sorter([writer.group.robot], Register(writer.group))
+            writer.apply(admit(writer, self.workers, sorter, delivery))
             awaiting = awaiting_frames(writer.group.latest("episode"), writer.ledger)
             writer.apply(transfer(writer, self.workers, awaiting))
             self.is_settled = self.is_shown = True

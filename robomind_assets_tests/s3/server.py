@@ -64,9 +64,7 @@ def seaweed(folder, volume_megabytes=256):
     others = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
     with (
         (folder / "log").open("w") as log,
-        subprocess.Popen(
-            command, stdout=log, stderr=log, cwd=folder, env=others
-        ) as server,
+        subprocess.Popen(command, stdout=log, stderr=log, cwd=folder, env=others) as server,
         patch.dict(os.environ, others | settings(endpoint), clear=True),
     ):
         try:

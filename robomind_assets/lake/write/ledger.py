@@ -2,7 +2,7 @@
 
 The ledger is a folder of numbered JSON files beside the episode table, each written once. An entry
 that goes with a commit counts only if that commit happened, which the next file says. Until there
-is one, the table's snapshots do.
+is one, the table's snapshots do. Every commit and Tag has one, if only for `fencing`.
 
 Now and then a checkpoint says all that the files up to it do. Without one, they are read again.
 """
