@@ -34,9 +34,10 @@ class Register:
 
     @cached_property
     def _lines(self) -> dict[str, _Line]:
-        with suppress(FileNotFoundError, NotADirectoryError, ValueError, TypeError, AttributeError):
-            lines = json.loads(self._store.get(self._path))
-            return {path: _Line(*line) for path, line in lines.items()}
+        with suppress(FileNotFoundError, NotADirectoryError):
+            data = self._store.get(self._path)
+            with suppress(ValueError, TypeError, AttributeError):
+                return {path: _Line(*line) for path, line in json.loads(data).items()}
         return {}
 
     @cached_property
