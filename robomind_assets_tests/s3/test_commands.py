@@ -55,7 +55,7 @@ def test_every_command_works_on_a_copy_from_a_folder(shared, published_uri, tmp_
     assert "4" in run("sql", "select count(*) from episode")
     assert verify(published_uri, "--decode")["ok"]
     run("preview", first, "--output", "out/sheet.png")
-    robomind("diagnose", published_uri, "--output", "out/report")
+    robomind("diagnose", published_uri, "--report", "out/report.html")
     run("export", "--output", "out/small", "--format", "warehouse")
     assert verify("out/small")["ok"]
     run("export", "--output", "out/lerobot")
