@@ -43,7 +43,7 @@ class Episode:
             puppet = [file[f"puppet/joint_position_{side}"][()] for side in ("left", "right")]
             images = [image.tobytes() for image in file[FRONT.dataset]]
             joints = file["master/joint_position_left"][()].tolist()
-        return cls(joints, images, not np.any(puppet), folders)
+        return cls(joints, images, not np.ptp(puppet, axis=1).any(), folders)
 
     def edit(self, values):
         self.edits |= values
