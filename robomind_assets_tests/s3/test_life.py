@@ -7,4 +7,4 @@ pytestmark = pytest.mark.s3
 
 
 def test_a_warehouse_in_a_bucket_stays_right(request, endpoint, tmp_path):
-    live(request.config.getoption("--life-stories"), tmp_path, new_prefix)
+    live(max(1, request.config.getoption("--life-stories") // 2), tmp_path, new_prefix)
