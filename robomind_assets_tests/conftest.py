@@ -4,6 +4,7 @@ import shutil
 import pytest
 from hypothesis import settings
 
+from robomind_assets_tests import warm_workers
 from robomind_assets_tests.support import ingest, small_tree
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -28,6 +29,21 @@ def pytest_addoption(parser):
         metavar="DIR",
         help="Compare with pypaimon's importer on this downloaded tree, not on a generated one.",
     )
+
+
+def pytest_sessionfinish():
+    warm_workers.dismiss()
+
+
+@pytest.fixture(autouse=True)
+def _warm_workers(request):
+    """Not for the tests of how workers start and stop."""
+    if request.path.parent.name == "workers":
+        warm_workers.dismiss()
+        yield
+    else:
+        with warm_workers.keeping():
+            yield
 
 
 @pytest.fixture

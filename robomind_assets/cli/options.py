@@ -12,6 +12,7 @@ from robomind_assets.contract.commands import for_robot
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.field_maps import DEFAULT, Choice, expand
 from robomind_assets.errors import printable
+from robomind_assets.s3.address import is_uri
 
 _ROBOT = "robomind.robot"
 _USUAL_ROBOT = f"[default: the warehouse's only one, or else {DEFAULT}]"
@@ -24,6 +25,8 @@ class OutputPath(click.Path):
         super().__init__(file_okay=not is_folder, dir_okay=is_folder, readable=False)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if is_uri(value):
+            self.fail("it cannot be a URI. Give a local path.", param, ctx)
         # Path.expanduser raises for a name that only starts with a tilde.
         return super().convert(os.path.expanduser(value), param, ctx)  # noqa: PTH111
 
@@ -145,6 +148,14 @@ def advice(message: str) -> str:
 def print_other_groups(names: Sequence[str]) -> None:
     if names:
         click.echo(f"The warehouse also has {', '.join(names)}. Choose one with --robot.")
+
+
+def in_bytes(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:.2f} TB"
 
 
 def print_json(result: object) -> None:

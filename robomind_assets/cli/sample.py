@@ -7,7 +7,7 @@ from robomind_assets.contract.field_maps import ALL, DEFAULT, built_in_names, ex
 
 
 @click.command()
-@click.argument("folder")
+@click.argument("folder", type=options.OutputPath(is_folder=True))
 @click.option(
     "--robot",
     "robots",

@@ -10,12 +10,6 @@ from robomind_assets.errors import counted, name_some, printable
 yes = click.option("--yes", is_flag=True, help="Do it. Without this, only say what would go.")
 
 
-def _size(count: int) -> str:
-    from tqdm import tqdm
-
-    return tqdm.format_sizeof(count, "B") if count >= 1000 else f"{count}B"
-
-
 @click.command()
 @click.argument("keys", nargs=-1, metavar="[EPISODE_KEY]...")
 @options.warehouse
@@ -30,7 +24,7 @@ def drop(as_json: bool, **settings: Any) -> None:
 
     result = drop_episodes(**settings)
     what = f"{counted(len(result.episodes), 'episode')}, {counted(result.frames, 'frame')}"
-    what += printable(f" and {_size(result.bytes)}: {name_some(result.episodes)}")
+    what += printable(f" and {options.in_bytes(result.bytes)}: {name_some(result.episodes)}")
     if as_json:
         options.print_json(vars(result))
     elif not result.episodes:
@@ -58,7 +52,7 @@ def expire(as_json: bool, **settings: Any) -> None:
 
     result = expire_versions(**settings)
     what = f"{counted(len(result.versions), 'version')}, {counted(result.files, 'file')}"
-    what += f" and {_size(result.bytes)}"
+    what += f" and {options.in_bytes(result.bytes)}"
     what += printable(f": {name_some(result.versions, 20)}") if result.versions else "."
     if as_json:
         options.print_json(vars(result))

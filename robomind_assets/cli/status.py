@@ -48,16 +48,8 @@ def _row(task: str, counts: Mapping[str, Any]) -> list[str]:
         f"{counts['episodes']:,}",
         f"{counts['frames']:,}",
         *listed,
-        _size(counts["bytes"]),
+        options.in_bytes(counts["bytes"]),
     ]
-
-
-def _size(count: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if count < 999.5:
-            return f"{count:.3g} {unit}"
-        count /= 1000
-    return f"{count:.2f} TB"
 
 
 def _some(title: str, names: list[str]) -> str:

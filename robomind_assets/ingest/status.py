@@ -114,7 +114,8 @@ def _still_holds(known: SetAside, file: SourceFile, ledger: Ledger) -> bool:
 
 
 def duplicate(file: SourceFile, of: EpisodeRecord) -> SetAside:
-    reason = f"it is the same recording as episode {of.key}, ingested from {of.source_key}"
+    origin = of.path if of.source_key == file.source_key else of.source_key
+    reason = f"it is the same recording as episode {of.key}, ingested from {origin}"
     is_packed = bool(file.archive or archive_of(of.path))
     place = file.source_key, file.path, file.stamp
     is_expected = is_packed and file.facts == source_of(of).facts

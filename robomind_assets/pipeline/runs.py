@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import dagster as dg
@@ -110,7 +111,7 @@ def materialize(
             "progress_bar": progress_bar,
         },
     )
-    result = _execute([group.robot for group in groups], assets, config)
+    result = _execute(_job(tuple(group.robot for group in groups), tuple(assets)), config)
     reported: Reported = {
         event.asset_key: event.step_materialization_data.materialization.metadata
         for event in result.get_asset_materialization_events()
@@ -128,17 +129,19 @@ def materialize(
     return dataclasses.replace(summary, other_robots=others[-1] if others else {})
 
 
-def _execute(
-    robots: Sequence[Robot], assets: Sequence[str], config: dict[str, Any]
-) -> dg.ExecuteInProcessResult:
+@lru_cache(8)
+def _job(robots: tuple[Robot, ...], assets: tuple[str, ...]) -> dg.JobDefinition:
     # Checks are for the UI: `info` makes the same claims itself, and words its refusals.
     selected = [asset_key(robot, asset) for robot in robots for asset in assets]
-    job = dg.Definitions(
+    return dg.Definitions(
         assets=[asset for robot in robots for asset in assets_of(robot)],
         jobs=[dg.define_asset_job("run", selected)],
         resources=jobs.resources(robots),
         loggers={"console": _warnings_only},
     ).resolve_job_def("run")
+
+
+def _execute(job: dg.JobDefinition, config: dict[str, Any]) -> dg.ExecuteInProcessResult:
     partition = NEW if job.partitions_def else None
     with dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
         try:

@@ -16,6 +16,7 @@ from robomind_assets.ingest.mismatches import refuse_absent_cameras
 from robomind_assets.ingest.register import Register
 from robomind_assets.ingest.sorting import Sorter, describe_others
 from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.write.creation import check_tables
 from robomind_assets.pipeline.io_manager import PaimonIOManager
 from robomind_assets.pipeline.partitions import Selection
 from robomind_assets.pipeline.settings import Source
@@ -48,6 +49,7 @@ class Sharing:
         assert self._delivery
         if group.has_episodes():
             return True
+        check_tables(group)  # Before the lock's file, so that a stranger's tables are not touched.
         self._warehouse.lock()
         if self.sorter.has_any(group.robot, workers, self._delivery.files):
             refuse_absent_cameras(group.robot, self.sorter.inspections(group.robot))

@@ -22,7 +22,7 @@ def parse_uri(uri: str | os.PathLike[str]) -> tuple[str, str]:
     bucket, _, key = match[2].rstrip("/").partition("/")
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", bucket) or "?" in key:
         raise SettingError(
-            "An S3 URI is s3://BUCKET/PREFIX, with no keys, port or options. Put those in "
+            "An S3 URI is s3://BUCKET/PREFIX, with no keys, port or ?options. Put those in "
             "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL."
         )
     if key and ({"", ".", ".."} & set(key.split("/")) or not key.isprintable()):

@@ -4,9 +4,14 @@ import os
 from pathlib import Path
 
 from robomind_assets.errors import SettingError
+from robomind_assets.s3.address import is_uri
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:
+    if is_uri(path):
+        raise SettingError(
+            "Sheets and annotations are read from this machine. Download them first."
+        )
     # Path.expanduser raises for a name such as Excel's ~$labels.csv.
     return Path(os.path.expanduser(path))  # noqa: PTH111
 

@@ -45,3 +45,19 @@ def test_parts_have_one_size_and_all_the_bytes(buffers):
     assert {len(part) for part in whole} <= {7}
     assert len(last) < 7
     assert b"".join([*whole, last]) == b"".join(buffers)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sample s3://b/k",
+        "preview --warehouse {0} 2024 --output s3://b/k.png",
+        "diagnose {0} --report s3://b/k.html",
+        "label --warehouse {0} --csv s3://b/k.csv",
+    ],
+)
+def test_a_local_file_cannot_be_a_uri(command, published, monkeypatch):
+    monkeypatch.chdir(published)
+    refusal = robomind(*command.format(published).split(), fails=True).stderr
+    assert "local path" in refusal or "Download them" in refusal
+    assert not (published / "s3:").exists()

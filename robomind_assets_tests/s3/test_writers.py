@@ -194,3 +194,15 @@ def test_a_server_that_ignores_conditions_is_refused(shared, uri, proxy, header)
     with pytest.raises(BucketError, match="ignores conditional puts"):
         ingest(shared / "input", uri)
     assert server.objects(uri) == {}
+
+
+def test_what_a_paused_writer_uploads_after_losing_the_lease_is_reclaimed(uri):
+    group = TableGroup(uri)
+    with Writer.locked(group, "the sleeper", str) as sleeper:
+        place = sleeper.destination("frame")
+        group.store.delete(group.lock_file)  # As if it had lapsed.
+        with Writer.locked(TableGroup(uri), "the successor", str):
+            pass
+        group.store.put(late := f"{place.folder}/{place.new_name('.blob')}", b"")
+    with Writer.locked(TableGroup(uri), "the next", str):
+        assert late not in server.objects(uri)

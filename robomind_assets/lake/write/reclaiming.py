@@ -4,6 +4,7 @@ A run leaves a marker before its first file, and each file's name carries its id
 """
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 
 from robomind_assets.contract.tables import ROLES, Role
@@ -14,8 +15,8 @@ from robomind_assets.lake.storage.hold import Hold
 from robomind_assets.lake.storage.uploads import Destination
 
 
-def mark_run(group: TableGroup, run_id: str) -> None:
-    snapshot_ids = {role: group.raw[role].snapshot_id() for role in ROLES}
+def mark_run(group: TableGroup, run_id: str, snapshot_ids: Mapping[Role, int]) -> None:
+    """With the snapshots that it began after."""
     group.store.put(f"{group.state_folder}/runs/{run_id}", json.dumps(snapshot_ids).encode())
 
 

@@ -81,6 +81,7 @@ class Writer:
         """When the rows last showed all that the ledger says."""
         self._owner = owner
         self._run_id = ""
+        self._began_after: dict[Role, int] = {}
 
     @classmethod
     @contextmanager
@@ -109,12 +110,18 @@ class Writer:
         return self.ledger.undecided if self.hold.can_lapse else None
 
     def _close(self) -> None:
-        if self._in_flight:
-            self.hold.needs_fence = True
-            return
         with suppress(OSError, WarehouseError):  # The next writer does it, or says why it cannot.
-            reclaiming.reclaim(self.group, self.hold)
-            self.ledger.keep_checkpoint()
+            if self._in_flight:
+                self.hold.needs_fence = True
+            try:
+                if self._run_id:
+                    self.hold.check()
+            except LostLockError:
+                # Whoever took over has forgotten this run, whose workers then went on writing.
+                return reclaiming.mark_run(self.group, self._run_id, self._began_after)
+            if not self._in_flight:
+                reclaiming.reclaim(self.group, self.hold)
+                self.ledger.keep_checkpoint()
 
     @staticmethod
     def warm_up() -> None:
@@ -124,7 +131,8 @@ class Writer:
     def destination(self, role: Role) -> Destination:
         """Where to put files for a later commit. Those that never get one are deleted."""
         if not self._run_id:
-            reclaiming.mark_run(self.group, run_id := uuid.uuid4().hex[:16])
+            self._began_after = {one: raw.snapshot_id() for one, raw in self.group.raw.items()}
+            reclaiming.mark_run(self.group, run_id := uuid.uuid4().hex[:16], self._began_after)
             self._run_id = run_id
         return Destination(self.group.store, self.group.raw[role].folder, self._run_id)
 
