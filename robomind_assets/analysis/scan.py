@@ -21,7 +21,8 @@ def scan_episodes(
     robot: Choice | None = None,
 ) -> EpisodeBatch:
     """Every episode of a warehouse, a LeRobot folder or a Hub dataset, without images."""
-    if is_uri(source) or any(path.is_dir() for path in Path(source).expanduser().glob("*.db")):
+    is_bucket = is_uri(source) and not os.fspath(source).startswith("hf:")
+    if is_bucket or any(path.is_dir() for path in Path(source).expanduser().glob("*.db")):
         return _scan_warehouse(os.fspath(source), tag, database, unpublished, robot)
     if tag is not None or unpublished:
         missing = "nothing unpublished" if tag is None else "no Tag"

@@ -10,8 +10,11 @@ import os
 import shutil
 import signal
 import sys
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
+from robomind_assets.errors import RobomindError
 from robomind_assets.lake.storage.commits import Commit
 from robomind_assets.lake.storage.paimon import PaimonTable
 from robomind_assets.lake.write import chunks
@@ -43,6 +46,8 @@ def until(steps):
 
 def main(tree, folder, *replace):
     chunks.CHUNK_EPISODES = 2
+    with tempfile.TemporaryDirectory() as scratch, suppress(RobomindError):
+        materialize(INGEST + PUBLISH, scratch, scratch)  # It fails, having imported the rest.
     for step in itertools.count():
         if uri := os.environ.get("CRASHING_URI"):
             warehouse = f"{uri}/{step}"

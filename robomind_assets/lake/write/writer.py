@@ -110,15 +110,15 @@ class Writer:
         return self.ledger.undecided if self.hold.can_lapse else None
 
     def _close(self) -> None:
+        self.hold.needs_fence |= bool(self._in_flight)
         with suppress(OSError, WarehouseError):  # The next writer does it, or says why it cannot.
-            if self._in_flight:
-                self.hold.needs_fence = True
             try:
                 if self._run_id:
                     self.hold.check()
             except LostLockError:
                 # Whoever took over has forgotten this run, whose workers then went on writing.
-                return reclaiming.mark_run(self.group, self._run_id, self._began_after)
+                reclaiming.mark_run(self.group, self._run_id, self._began_after)
+                raise
             if not self._in_flight:
                 reclaiming.reclaim(self.group, self.hold)
                 self.ledger.keep_checkpoint()
