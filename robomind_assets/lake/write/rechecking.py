@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import ROW_ID
@@ -37,14 +37,14 @@ def judge_stillness(
         return {}
     robot, frames, found = group.robot, group.latest("frame"), {}
     with suppress(DamageError):
-        live, images = episode_row_ids(group.latest("episode")), frames.images()
+        live, images = episode_row_ids(group.latest("episode")), cache(frames.images)
         counts = {record.index: record.frame_count for record in records if record.index in live}
         columns = [*robot.vector_columns, ROW_ID]
         for index, rows in frames_by_episode(frames, counts, columns, with_deleted=True):
             found[index] = replace(
                 ledger.found[index],
                 still_arms=still_arms(robot, to_vectors(rows, robot.vector_columns)),
-                frozen_cameras=tuple(_frozen_cameras(robot, images, rows[ROW_ID].to_pylist())),
+                frozen_cameras=tuple(_frozen_cameras(robot, images(), rows[ROW_ID].to_pylist())),
             )
     return {index: one for index, one in found.items() if one != ledger.found[index]}
 
