@@ -28,7 +28,7 @@ lint: install
 
 # More processes than cores, since the UI tests mostly wait for Dagster's daemon.
 test: lint
-	$(BIN)/pytest --numprocesses 4 --dist loadgroup
+	$(BIN)/pytest --numprocesses 5 --dist loadgroup
 
 # LeRobot needs an older torch than the other targets use, so it has an environment of its own.
 test-act: .venv-act/.full

@@ -31,6 +31,12 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_collection_modifyitems(items):
+    """The longest first, or one of them would run on alone at the end."""
+    longest = ("test_ui.py", "test_faults.py", "test_life.py", "test_docs.py", "test_writers.py")
+    items.sort(key=lambda item: item.path.name not in longest)
+
+
 def pytest_sessionfinish():
     warm_workers.dismiss()
 

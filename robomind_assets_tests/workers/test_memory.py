@@ -31,7 +31,7 @@ def test_the_run_fails_when_rays_monitor_kills_every_task(monkeypatch, capfd):
 class SmallMachine:
     """Has memory for two tasks, and none for one that is huge. Its node dies under a cursed one."""
 
-    slots = 16
+    slots = long_slots = 16
 
     def __init__(self):
         self.running = []
