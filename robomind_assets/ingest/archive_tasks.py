@@ -5,9 +5,8 @@ So the two overlap, and a member that crashes or hangs HDF5 does not cost the wa
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from robomind_assets.contract.paths import member_name
@@ -132,24 +131,29 @@ def _each_member(
     is_wanted: Callable[[str], bool],
     is_news: Callable[[int, SourceFile], bool] = lambda *_: True,
 ) -> Iterator[Letter]:
-    reading: deque[tuple[SourceFile, Future[Any] | None]] = deque()
+    reading: deque[tuple[SourceFile, Future[Any]]] = deque()
 
     def finished(leave: int) -> Iterator[Letter]:
         while len(reading) > leave:
             member, future = reading.popleft()
             with process.without_time_limit():  # The reader has its own.
-                result = future and future.result()
+                result = future.result()
             yield Letter(member, result, members.packed_bytes)
 
+    def read(member: SourceFile, is_asked: bool) -> Any:
+        result = reader.submit(function, member).result() if is_asked else None
+        members.release(member)
+        return result
+
     with (
-        choose_workers("local", concurrency=1, timeout=process.time_limit()) as reader,
         Members(archive, is_wanted, process.renew_time_limit) as members,
+        ThreadPoolExecutor(1) as waiter,
+        choose_workers("local", concurrency=1, timeout=process.time_limit()) as reader,
     ):
         reader.warm_up(__name__)
-        read = partial(reader.submit, function)
         try:
             for number, member in enumerate(members):
-                reading.append((member, read(member) if is_news(number, member) else None))
+                reading.append((member, waiter.submit(read, member, is_news(number, member))))
                 yield from finished(leave=SCRATCH_FILES - 1)
         except ArchiveError:
             yield from finished(leave=0)

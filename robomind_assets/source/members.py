@@ -69,6 +69,11 @@ class Members:
         """How far it has got."""
         return self._stream.packed_bytes
 
+    def release(self, member: SourceFile) -> None:
+        """Free its room sooner."""
+        if member.scratch:
+            os.truncate(member.scratch, 0)
+
     def __iter__(self) -> Iterator[SourceFile]:
         count, waiting = 0, None
         try:
@@ -117,7 +122,7 @@ class Members:
             pieces = iter(partial(cast(IO[bytes], tar.extractfile(header)).read, 2**19), b"")
         scratch, digest = next(self._scratch), xxhash.xxh3_64()
         with using_scratch():
-            scratch.seek(0)  # Writing over its pages is quicker than getting new ones.
+            scratch.seek(0)
             for piece in pieces:
                 digest.update(piece)
                 while piece:
