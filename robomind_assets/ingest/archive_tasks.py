@@ -61,6 +61,7 @@ class UnpackOrder:
     robots: tuple[Robot, ...]
     known: Mapping[str, Stamp]
     """The members that need no second look if they have these stamps."""
+    is_alone: bool
 
 
 def unpack_archive(take: Callable[[SourceFile], Any], order: UnpackOrder) -> Ending:
@@ -73,7 +74,7 @@ def unpack_archive(take: Callable[[SourceFile], Any], order: UnpackOrder) -> End
         return number >= already and order.known.get(member.path) != member.stamp
 
     try:
-        for letter in _each_member(take, order.archive, is_wanted, is_news):
+        for letter in _each_member(take, order.archive, is_wanted, is_news, order.is_alone):
             order.mailbox.send(sent, letter)
             sent += 1
     except BucketError:  # The run's failure, and not this archive's.
@@ -130,6 +131,7 @@ def _each_member(
     archive: SourceFile,
     is_wanted: Callable[[str], bool],
     is_news: Callable[[int, SourceFile], bool] = lambda *_: True,
+    is_alone: bool = False,
 ) -> Iterator[Letter]:
     reading: deque[tuple[SourceFile, Future[Any]]] = deque()
 
@@ -142,7 +144,8 @@ def _each_member(
 
     def read(member: SourceFile, is_asked: bool) -> Any:
         result = reader.submit(function, member).result() if is_asked else None
-        members.release(member)
+        if not is_alone:  # Writing over its pages saves a sixth, but several archives add up.
+            members.release(member)
         return result
 
     with (

@@ -50,7 +50,7 @@ def arrivals(
                 archive, known = waiting.popleft()
                 mailbox = Mailbox(group.store, f"{mail_folder(group)}/{uuid.uuid4().hex}")
                 mailbox.open()
-                order = UnpackOrder(archive, mailbox, robots, known)
+                order = UnpackOrder(archive, mailbox, robots, known, is_alone=len(archives) == 1)
                 task = workers.submit(partial(unpack_archive, take), order)
                 passes.append(Pass(archive, mailbox, task))
             time.sleep(_POLL_SECONDS)

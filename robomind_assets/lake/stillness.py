@@ -80,13 +80,12 @@ class Freezes:
         self._count = 0
 
     def passing(self, images: Iterable[Value]) -> Iterator[Value]:
-        previous = None
-        for image in images:
+        previous, frame = None, -1
+        for frame, image in enumerate(images):
             if image != previous or not image:  # No image at all is another fault.
-                self._changes.append(self._count)
-            self._count += 1
-            previous = image
-            yield image
+                self._changes.append(frame)
+            yield (previous := image)
+        self._count = frame + 1
 
     def reason(self, camera: str) -> str | None:
         """If it is frozen for most of the episode, in stretches of a second or more."""
