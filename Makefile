@@ -32,7 +32,7 @@ test: lint
 
 # LeRobot needs an older torch than the other targets use, so it has an environment of its own.
 test-act: .venv-act/.full
-	.venv-act/bin/pytest -m act robomind_assets_tests/training robomind_assets_tests/export
+	.venv-act/bin/pytest -m act $(addprefix robomind_assets_tests/,training export fleet)
 
 test-s3: install $(WEED)
 	$(BIN)/pytest -m s3 --numprocesses 3

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from robomind_assets import label_episodes, split_episodes
+from robomind_assets import label_episodes, split_episodes, warehouse_status
 from robomind_assets_tests.fleet import recordings as by_hand
 from robomind_assets_tests.fleet.recordings import FRANKA, SMALL, V2, WIDE
 from robomind_assets_tests.support import TRAIN, ingest, publish, recording
@@ -24,7 +24,8 @@ def fleet(tmp_path_factory):
         by_hand.aloha(tree / f"real/episode_{number}.hdf5", 6 + number)
     by_hand.aloha(tree / "sim/episode_0.hdf5", 8, ["top"])
     ingest(tree, warehouse, robot="all")
-    label_episodes(warehouse, where="success is null", outcome="success", robot="aloha")
+    tasks = [row["task"] for row in warehouse_status(warehouse, robot="aloha")["tasks"]]
+    label_episodes(warehouse, tasks=tasks, outcome="success", robot="aloha")
     split_episodes(warehouse, 0, robot="aloha")
     publish(warehouse, robot="aloha")
     return folder
