@@ -23,8 +23,8 @@ class Request(NamedTuple):
 class Proxy(socketserver.ThreadingTCPServer):
     """`fault` is asked about each request. It can wait, and returns None or what to do:
 
-    throttle, reset (before the server hears of it), lose (the reply), cut (the reply's body short),
-    or ignore If-Match or ignore If-None-Match.
+    throttle, reset (before the server hears of it), lose (the reply), cut (half of the reply's body
+    arrives), tear (up to half does, and then a reset), ignore If-Match or ignore If-None-Match.
     """
 
     daemon_threads = True
@@ -59,7 +59,11 @@ class _Connection(socketserver.StreamRequestHandler):
             upstream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while (head := _head(self.rfile)) and self._relay(head, upstream, replies):
                 pass
+
+    def _end_with_reset(self):
+        """Which throws away whatever is still on its way."""
         self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        return False
 
     def _relay(self, head, upstream, replies):
         body = _body(head, self.rfile)
@@ -74,15 +78,19 @@ class _Connection(socketserver.StreamRequestHandler):
         if fault == "throttle":
             return self.wfile.write(_THROTTLED)
         if fault == "reset":
-            return False
+            return self._end_with_reset()
         if fault.startswith("ignore "):
             head = _without(head, fault.removeprefix("ignore "), method, target)
         upstream.sendall(head + body)
         reply = _head(replies)
         content = b"" if method == "HEAD" else _body(reply, replies)
-        if fault != "lose":
-            self.wfile.write(reply + (content[: len(content) // 2] if fault == "cut" else content))
-        return reply and fault not in ("lose", "cut")
+        if fault == "lose":
+            return self._end_with_reset()
+        if fault in ("cut", "tear"):
+            self.wfile.write(reply + content[: len(content) // 2])
+            return fault == "tear" and self._end_with_reset()
+        self.wfile.write(reply + content)
+        return reply
 
 
 def _head(file):

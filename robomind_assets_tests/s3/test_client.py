@@ -49,13 +49,13 @@ def test_passing_faults_are_tried_again(uri, proxy, monkeypatch):
     monkeypatch.setattr(client, "_READ_SECONDS", 1)
     store, data = open_store(uri), os.urandom(5 * 2**20)
     store.put("a", data)
-    proxy.fault = in_turn("throttle", "reset", "cut", "lose")
+    proxy.fault = in_turn("throttle", "reset", "cut", "tear", "lose")
     assert store.get("a") == data
 
     proxy.fault, waits = lambda _: time.sleep(next(waits, 0)), iter([1.5])
     assert store.exists("a")
 
-    proxy.fault = in_turn("cut", "throttle", "cut")
+    proxy.fault = in_turn("cut", "throttle", "tear")
     assert b"".join(store.bucket.stream(f"{store.prefix}a", 5)) == data[5:]
 
 
