@@ -5,6 +5,9 @@ PORT ?= 3000
 # SeaweedFS, the S3 server of the tests and benchmarks, unless it is on the path.
 WEED := $(if $(shell command -v weed),,.venv/seaweedfs/bin/weed)
 
+# Some images set this, and each of the tests' many processes would compile our code again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo ui lint test test-act test-s3 test-wheel bench
 
 install: .venv/.full
