@@ -11,6 +11,9 @@ from pypaimon_rust.datafusion import SQLContext
 from robomind_assets import drop_episodes, expire_versions
 from robomind_assets.analysis import load_episode
 from robomind_assets.errors import SettingError
+from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.write.ledger import Ledger
+from robomind_assets.lake.write.tombstones import write_tombstones
 from robomind_assets.sample.tree import write_sample
 from robomind_assets.training import ActDataset
 from robomind_assets_tests.support import (
@@ -107,10 +110,15 @@ def test_it_stays_out_until_replace_asks(tree, files, warehouse):
 def test_it_stays_out_when_the_ledger_is_rebuilt(tree, files, warehouse):
     ingest(tree, warehouse)
     drop_episodes(warehouse, [key_of(files[0])], yes=True)
+    group = TableGroup(warehouse)
+    first = [record for record in Ledger(group).held() if record.drop]
+    drop_episodes(warehouse, [key_of(files[1])], yes=True)
+    write_tombstones(group, first)  # As the first drop's writer would, if it woke only now.
     shutil.rmtree(next(warehouse.rglob("ledger")))
-    move(files[0], tree / "other/success_episodes/train")
+    for file in files[:2]:
+        move(file, tree / "other/success_episodes/train")
     run = ingest(tree, warehouse)
-    assert (run.episode_count, run.rejected) == (len(files) - 1, [])
+    assert (run.episode_count, run.rejected) == (len(files) - 2, [])
 
 
 def test_the_advice_for_a_repair_does_not_bring_it_back(published):

@@ -18,7 +18,7 @@ def purge_dropped(writer: Writer) -> Iterator[Change]:
     """It can be repeated, so whoever next holds the lock finishes what was cut short."""
     if records := [r for r in writer.ledger.episodes.values() if r.drop == "begun"]:
         row_ids = np.concatenate([record.written_row_ids for record in records])
-        write_tombstones(writer.group, writer.ledger.episodes.values())
+        write_tombstones(writer.group, records)
         yield from notice(writer)  # A swapped file no longer shows that another writer made it.
         yield from deleting_frames(writer, row_ids)
         yield from hollow_out(writer, row_ids, with_numbers=True)
