@@ -22,6 +22,8 @@ from robomind_assets.source.pixel_rows import read_rows, row_offsets
 
 _EMBEDDING_SIZE = 768
 _SHAPE_SAMPLES = 3
+# Milliseconds make it 1,000. A clock of whole seconds can make it `fps`.
+_MOST_PERIODS_A_STEP = 300
 
 
 @contextmanager
@@ -49,7 +51,7 @@ class Recording:
     @reading()
     def vectors(self) -> dict[str, Array]:
         vectors = {vector.column: self._vector(vector) for vector in self.robot.vectors}
-        if (clock := self.robot.clock) and (np.abs(vectors[clock]) >= MAX_SECONDS).all():
+        if (clock := self.robot.clock) and not _is_in_seconds(vectors[clock], self.robot.fps):
             raise SourceError(f"its {clock} is not in seconds; take `clock` out of the field map")
         return vectors
 
@@ -150,6 +152,14 @@ class Recording:
         datasets = [name for name in others if isinstance(self._file.get(name), h5py.Dataset)]
         attributes = self._file.attrs.keys() - self.flags().keys()
         return sorted(datasets) + sorted(f"attribute {name}" for name in attributes)
+
+
+def _is_in_seconds(clock: Array, fps: int) -> bool:
+    """A clock that starts at 0 gives its unit away only by its steps."""
+    if (np.abs(clock) >= MAX_SECONDS).all():
+        return False
+    steps = np.diff(clock[np.isfinite(clock)])
+    return len(steps) < 2 or bool(np.median(steps) * fps < _MOST_PERIODS_A_STEP)
 
 
 def _images_through_h5py(dataset: h5py.Dataset, rows: range) -> Iterator[bytes]:

@@ -49,10 +49,10 @@ def toml(tmp_path):
     return write
 
 
-def demonstration(tree):
+def demonstration(tree, times=(0, 0.25, 0.5, 0.75, 1)):
     new = Builder(tree / "stack/success_episodes/train/demo_1.h5")
     new.images("images/front", "rgb_front", new.jpegs(SMALL, "rgb"))
-    new.file["time"] = [0, 0.25, 0.5, 0.75, 1]
+    new.file["time"] = times
     return new.done([new.numbers("follower/qpos", 3)], [new.numbers("leader/qpos", 3)])
 
 
@@ -88,6 +88,14 @@ def test_a_map_can_be_corrected_until_it_has_given_an_episode(tree, warehouse, t
     assert folder_state(warehouse) == before
     assert ingest(tree, warehouse, robot="my_arm").tag == summary.tag, "its map is stored"
     assert list(ingest(tree, warehouse, robot="all").robots) == ["my_arm"]
+
+
+@pytest.mark.parametrize("start", [0, 1_750_000_000_000])
+def test_a_clock_in_milliseconds_is_refused(tree, warehouse, toml, start):
+    demonstration(tree, start + 33 * np.arange(5))
+    places = "--input", tree, "--warehouse", warehouse, "--executor", "local"
+    said = robomind("ingest", *places, "--robot", toml(MY_ARM), fails=True).stderr
+    assert "its time is not in seconds" in said
 
 
 def test_a_file_that_becomes_another_robots_is_not_replaced_here(tree, warehouse):
