@@ -34,13 +34,19 @@ class Batch:
 
     @property
     def inspections(self) -> dict[SourceFile, Inspection]:
-        return {file: one for file, one in self.read.items() if isinstance(one, Inspection)}
+        return inspections_among(self.read)
 
     def concerned(self, writer: Writer) -> set[int]:
         """The episodes that a file which was read is, or was, the source of or may be a copy of."""
         alike = {inspection.vectors_digest for inspection in self.inspections.values()}
         owners = {s.own.index for s in self.statuses if s.own and s.file in self.read}
         return owners | {r.index for r in writer.ledger.held() if r.vectors_digest in alike}
+
+
+def inspections_among(
+    read: Mapping[SourceFile, Inspection | RobomindError],
+) -> dict[SourceFile, Inspection]:
+    return {file: one for file, one in read.items() if isinstance(one, Inspection)}
 
 
 def enter(

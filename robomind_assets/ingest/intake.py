@@ -7,7 +7,7 @@ from functools import partial
 from robomind_assets.contract.field_maps import built_in_names
 from robomind_assets.errors import RobomindError, SettingError, SourceError, name_some
 from robomind_assets.ingest import repair
-from robomind_assets.ingest.admission import Batch, enter
+from robomind_assets.ingest.admission import Batch, enter, inspections_among
 from robomind_assets.ingest.mismatches import warn_of_unmapped_cameras
 from robomind_assets.ingest.sorting import Sorter
 from robomind_assets.ingest.status import FileStatus, survey
@@ -51,9 +51,10 @@ def admit(writer: Writer, workers: Workers, sorter: Sorter, delivery: Delivery) 
     named_files, named = _named(statuses, delivery.replace, ledger, group)
     opened = [s for s in statuses if s.status == "new" or s.file in named_files]
     read = _inspect(writer, workers, sorter, opened)
-    warn_of_unmapped_cameras(writer, Batch(statuses, read).inspections.values())
+    inspections = inspections_among(read)
+    warn_of_unmapped_cameras(writer, inspections.values())
     if delivery.replace:
-        arrays = {f: one.vectors_digest for f, one in Batch(statuses, read).inspections.items()}
+        arrays = {file: one.vectors_digest for file, one in inspections.items()}
         yield from repair.repair_frame_table(writer, workers, arrays)
 
     # Archives come first: their members cannot wait, and loose files can be compared with them.

@@ -39,10 +39,7 @@ def survey(
     held, register = ledger.held(), register or Register(ledger.group)
     by_path = {record.path: record for record in held}
     by_source_key = {record.source_key: record for record in held}
-    stamps: dict[str | None, dict[str, Stamp]] = defaultdict(dict)
-    for known in (held, ledger.set_aside.values()):
-        for one in known:
-            stamps[archive_of(one.path)][member_name(one.path)] = one.stamp
+    stamps = _member_stamps((*held, *ledger.set_aside.values()))
 
     def status_of(file: SourceFile) -> FileStatus:
         own = by_path.get(file.path) or _if_moved(by_source_key.get(file.source_key), file)
@@ -62,6 +59,15 @@ def survey(
 
     statuses = [FileStatus(s.file, "other") if is_others(s) else s for s in statuses]
     return _with_second_downloads(statuses, ledger)
+
+
+def _member_stamps(known: Iterable[EpisodeRecord | SetAside]) -> dict[str, dict[str, Stamp]]:
+    """By archive, and then by name."""
+    stamps: dict[str, dict[str, Stamp]] = defaultdict(dict)
+    for one in known:
+        if archive := archive_of(one.path):
+            stamps[archive][member_name(one.path)] = one.stamp
+    return stamps
 
 
 def _with_second_downloads(statuses: list[FileStatus], ledger: Ledger) -> list[FileStatus]:
