@@ -1,6 +1,6 @@
 """The work done for one archive, in a worker. It inflates, and a process of its own reads.
 
-So the two overlap, and a member that crashes or hangs HDF5 does not cost the way back to it.
+So a member that crashes or hangs HDF5 does not cost the way back to it, and the two can overlap.
 """
 
 from collections import deque
@@ -27,7 +27,7 @@ from robomind_assets.ingest.tasks import (
 from robomind_assets.lake.storage.uploads import Destination
 from robomind_assets.source.discovery import is_recording_path
 from robomind_assets.source.files import SourceFile
-from robomind_assets.source.members import SCRATCH_FILES, Members
+from robomind_assets.source.members import Members
 from robomind_assets.source.parts import is_part
 from robomind_assets.workers import process
 from robomind_assets.workers.starting import choose_workers
@@ -61,7 +61,8 @@ class UnpackOrder:
     robots: tuple[Robot, ...]
     known: Mapping[str, Stamp]
     """The members that need no second look if they have these stamps."""
-    is_alone: bool
+    overlaps: bool
+    """Inflate the next member while one is read, for a second core and a second scratch file."""
 
 
 def unpack_archive(take: Callable[[SourceFile], Any], order: UnpackOrder) -> Ending:
@@ -74,7 +75,7 @@ def unpack_archive(take: Callable[[SourceFile], Any], order: UnpackOrder) -> End
         return number >= already and order.known.get(member.path) != member.stamp
 
     try:
-        for letter in _each_member(take, order.archive, is_wanted, is_news, order.is_alone):
+        for letter in _each_member(take, order.archive, is_wanted, is_news, order.overlaps):
             order.mailbox.send(sent, letter)
             sent += 1
     except BucketError:  # The run's failure, and not this archive's.
@@ -131,8 +132,9 @@ def _each_member(
     archive: SourceFile,
     is_wanted: Callable[[str], bool],
     is_news: Callable[[int, SourceFile], bool] = lambda *_: True,
-    is_alone: bool = False,
+    overlaps: bool = True,
 ) -> Iterator[Letter]:
+    kept = 2 if overlaps else 1
     reading: deque[tuple[SourceFile, Future[Any]]] = deque()
 
     def finished(leave: int) -> Iterator[Letter]:
@@ -143,13 +145,10 @@ def _each_member(
             yield Letter(member, result, members.packed_bytes)
 
     def read(member: SourceFile, is_asked: bool) -> Any:
-        result = reader.submit(function, member).result() if is_asked else None
-        if not is_alone:  # Writing over its pages saves a sixth, but several archives add up.
-            members.release(member)
-        return result
+        return reader.submit(function, member).result() if is_asked else None
 
     with (
-        Members(archive, is_wanted, process.renew_time_limit) as members,
+        Members(archive, is_wanted, process.renew_time_limit, kept) as members,
         ThreadPoolExecutor(1) as waiter,
         choose_workers("local", concurrency=1, timeout=process.time_limit()) as reader,
     ):
@@ -157,7 +156,7 @@ def _each_member(
         try:
             for number, member in enumerate(members):
                 reading.append((member, waiter.submit(read, member, is_news(number, member))))
-                yield from finished(leave=SCRATCH_FILES - 1)
+                yield from finished(leave=kept - 1)
         except ArchiveError:
             yield from finished(leave=0)
             raise

@@ -44,13 +44,15 @@ def arrivals(
     """Each archive comes with the members that are known. A pass comes after its last letter."""
     waiting, passes = deque(archives), list[Pass]()
     total = sum(archive.stamp.size for archive, _ in archives)
+    capacity = workers.capacity(unpack_archive.__module__)
+    has_spare_cores = len(archives) <= max(1, capacity // 2)
     with workers.progress(desc="Unpacking", total=total, unit="B", unit_scale=True) as bar:
         while waiting or passes:
-            while waiting and len(passes) < workers.capacity(unpack_archive.__module__):
+            while waiting and len(passes) < capacity:
                 archive, known = waiting.popleft()
                 mailbox = Mailbox(group.store, f"{mail_folder(group)}/{uuid.uuid4().hex}")
                 mailbox.open()
-                order = UnpackOrder(archive, mailbox, robots, known, is_alone=len(archives) == 1)
+                order = UnpackOrder(archive, mailbox, robots, known, overlaps=has_spare_cores)
                 task = workers.submit(partial(unpack_archive, take), order)
                 passes.append(Pass(archive, mailbox, task))
             time.sleep(_POLL_SECONDS)

@@ -33,21 +33,25 @@ from robomind_assets.source.layout import MAX_FILE_BYTES
 from robomind_assets.source.parts import Archive, Part, is_part
 from robomind_assets.source.places import as_machine_error, open_binary, using_scratch
 
-SCRATCH_FILES = 2
-"""A member's bytes are there until this many more have been asked for."""
-
 
 class Members:
-    """Iterating ends with an ArchiveError unless the archive is whole and sound."""
+    """Iterating ends with an ArchiveError unless the archive is whole and sound.
+
+    A member's bytes are there until `kept` more have been asked for, and are then written over.
+    """
 
     def __init__(
-        self, file: SourceFile, is_wanted: Callable[[str], bool], on_progress: Callable[[], None]
+        self,
+        file: SourceFile,
+        is_wanted: Callable[[str], bool],
+        on_progress: Callable[[], None],
+        kept: int = 1,
     ) -> None:
         with as_machine_error("its folder cannot be listed", "check the disk or the mount"):
             archive = Archive.at(file.path)
         if archive is None:
             raise MachineError("it is gone; restore it")
-        self._file, self._archive, self._is_wanted = file, archive, is_wanted
+        self._file, self._archive, self._is_wanted, self._kept = file, archive, is_wanted, kept
         self._stream = Stream(archive.readable, on_progress)
         self._sound_up_to = 0
         """The part that had the last header."""
@@ -56,7 +60,7 @@ class Members:
     def __enter__(self) -> "Members":
         # They have no names, so nothing is left of them after a kill.
         with using_scratch():
-            made = (tempfile.TemporaryFile(buffering=0) for _ in range(SCRATCH_FILES))  # noqa: SIM115
+            made = (tempfile.TemporaryFile(buffering=0) for _ in range(self._kept))  # noqa: SIM115
             files = list(map(self._stack.enter_context, made))
         self._scratch = cycle(files)
         return self
@@ -68,11 +72,6 @@ class Members:
     def packed_bytes(self) -> int:
         """How far it has got."""
         return self._stream.packed_bytes
-
-    def release(self, member: SourceFile) -> None:
-        """Free its room sooner."""
-        if member.scratch:
-            os.truncate(member.scratch, 0)
 
     def __iter__(self) -> Iterator[SourceFile]:
         count, waiting = 0, None

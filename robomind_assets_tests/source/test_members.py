@@ -142,7 +142,7 @@ def test_names_decide_nothing_and_a_repeated_one_loses_nothing(tmp_path):
 def test_scratch_is_two_members_and_none_past_the_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(members, "MAX_FILE_BYTES", 5000)
     (tmp_path / "a.tar").write_bytes(tar(noise([5000, 5001, *[100] * 20])))
-    with Members(discover(tmp_path)[0], bool, lambda: None) as each:
+    with Members(discover(tmp_path)[0], bool, lambda: None, kept=2) as each:
         scratch = [member.scratch for member in each]
     assert [bool(path) for path in scratch[:3]] == [True, False, True]
     assert len(set(filter(None, scratch))) == 2
