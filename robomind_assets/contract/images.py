@@ -42,18 +42,14 @@ class ImageFormat(NamedTuple):
 def probe(data: bytes, is_depth: bool, bare_shape: Shape | None = None) -> Layout | None:
     """The layout of a whole image, or None if `data` is empty, cut off or no image."""
     layout = _probe_jpeg(data) or _probe_png(data)
-    if layout and min(layout.shape) > 0 and _is_whole(data, layout):
+    # Searching back from the end also steps over zero padding.
+    if layout and min(layout.shape) > 0 and data.rfind(layout.trailer) >= len(layout.header):
         return layout
     channels, sample_sizes = (1, (1, 2, 4)) if is_depth else (3, (1,))
     for height, width in ((bare_shape[:2],) if bare_shape else ()) + _BARE_SIZES:
         if any(len(data) == height * width * channels * size for size in sample_sizes):
             return Layout("bare", (height, width, channels))
     return None
-
-
-def _is_whole(data: bytes, layout: Layout) -> bool:
-    # Searching back from the end also steps over zero padding.
-    return data.rfind(layout.trailer) >= len(layout.header)
 
 
 def _probe_jpeg(data: bytes) -> Layout | None:
@@ -76,25 +72,29 @@ def _probe_png(data: bytes) -> Layout | None:
     return Layout("png", (height, width, _PNG_CHANNELS.get(color_type, 0)), data[:26], _PNG_END)
 
 
+def layout_as(data: bytes, is_depth: bool, shape: Shape | None) -> Layout | None:
+    """None unless it is a whole image of this size."""
+    layout = probe(data, is_depth, shape)
+    return layout if layout and shape and layout.shape[:2] == shape[:2] else None
+
+
 class ImageCheck:
-    """Tells whether each frame of one camera is a whole image of the expected size."""
+    """Notes the frames of one camera that are no whole image of the expected size."""
 
     def __init__(self, is_depth: bool, shape: Shape | None) -> None:
-        self._is_depth = is_depth
-        self._shape = shape
-        self._last: Layout | None = None
+        self._is_depth, self._shape = is_depth, shape
+        self.broken: list[int] = []
 
-    def __call__(self, data: bytes) -> bool:
-        # One camera's frames share a header, so most need no parsing.
-        last = self._last
-        if last and data.startswith(last.header) and _is_whole(data, last):
-            return True
-        layout = probe(data, self._is_depth, self._shape)
-        if layout is None or self._shape is None or layout.shape[:2] != self._shape[:2]:
-            return False
-        if layout.header:
-            self._last = layout
-        return True
+    def passing(self, images: Iterable[bytes]) -> Iterator[bytes]:
+        header = trailer = b""
+        for frame, image in enumerate(images):
+            # One camera's frames share a header, so most need no parsing.
+            if not (header and image.startswith(header) and image.rfind(trailer) >= len(header)):
+                if layout := layout_as(image, self._is_depth, self._shape):
+                    header, trailer = layout.header, layout.trailer
+                else:
+                    self.broken.append(frame)
+            yield image
 
 
 class ImageDigest:

@@ -78,9 +78,7 @@ def _inspect(
     writer: Writer, workers: Workers, sorter: Sorter, statuses: list[FileStatus]
 ) -> dict[SourceFile, Inspection | RobomindError]:
     """Leaves out other robots' files, unless they were an episode's here."""
-    if statuses := [status for status in statuses if status.file.is_loose]:
-        workers.warm_up(inspect_file.__module__)
-        writer.warm_up()
+    statuses = [status for status in statuses if status.file.is_loose]
     robot = writer.group.robot
     read = sorter.inspect(robot, workers, [status.file for status in statuses])
     strays = {s.file: s.own for s in statuses if s.own and s.file not in read}

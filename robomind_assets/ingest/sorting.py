@@ -8,6 +8,7 @@ from robomind_assets.contract.robot import Robot
 from robomind_assets.errors import MachineError, RobomindError, counted
 from robomind_assets.ingest.register import Register
 from robomind_assets.ingest.tasks import Inspection, Sorted, sort_file
+from robomind_assets.lake.write.writer import Writer
 from robomind_assets.source.files import SourceFile
 from robomind_assets.source.recognition import (
     EITHER,
@@ -31,6 +32,9 @@ class Sorter:
     ) -> dict[SourceFile, Inspection | RobomindError]:
         """Those of the files that are this robot's. What is another's is kept for its turn."""
         unread = [file for file in files if file not in self._sorted]
+        if unread:
+            workers.warm_up(sort_file.__module__)
+            Writer.warm_up()
         results = workers.map(partial(sort_file, self.robots), unread, "Checking")
         for file, result in zip(unread, results, strict=True):
             self._sorted[file] = self.settle(robot, file, result)

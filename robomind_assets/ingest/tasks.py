@@ -1,13 +1,13 @@
 """The work done for one file, in a worker. Nothing here imports Dagster, Ray or torch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from robomind_assets.contract.images import ImageCheck, ImageDigest, Shape, Shapes, digest_images
-from robomind_assets.contract.robot import Camera, Robot
+from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.vectors import Array, Vectors, digest_vectors, sound_frames
 from robomind_assets.errors import RobomindError, SourceError
 from robomind_assets.lake.edits import Span
@@ -127,23 +127,16 @@ def copy_frames(robot: Robot, destination: Destination, order: CopyOrder) -> Cop
             raise SourceError("it changed after discovery; run again")
         is_whole = np.ones(recording.frame_count, bool)
         for camera in robot.cameras:
-            images = _checking(recording, camera, order.shapes.get(camera.column), is_whole)
+            check = ImageCheck(camera.is_depth, order.shapes.get(camera.column))
+            images = recording.images(camera)
+            if camera in recording.cameras:
+                images = check.passing(images)
             if camera in freezes:
                 images = freezes[camera].passing(images)
             blobs.append(
                 write_blob_file(upload, destination, camera.column, digest.passing(images))
             )
+            is_whole[check.broken] = False
     broken = broken_frames(sound_frames(robot, vectors), is_whole)
     frozen = tuple(filter(None, (seen.reason(camera.name) for camera, seen in freezes.items())))
     return Copied(vectors, broken, blobs, digest.hexdigest(), frozen)
-
-
-def _checking(
-    recording: Recording, camera: Camera, shape: Shape | None, is_whole: Array
-) -> Iterator[bytes]:
-    check = ImageCheck(camera.is_depth, shape)
-    is_there = camera in recording.cameras
-    for frame, image in enumerate(recording.images(camera)):
-        if is_there and not check(image):
-            is_whole[frame] = False
-        yield image

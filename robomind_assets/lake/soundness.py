@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from robomind_assets.contract.images import ImageCheck
+from robomind_assets.contract.images import layout_as
 from robomind_assets.contract.robot import Robot
 from robomind_assets.contract.tables import Quality
 from robomind_assets.contract.vectors import Array
@@ -32,8 +32,9 @@ def have_whole_images(
     """Judged as the ingest judges them. A damaged blob file says nothing about the frame."""
     is_whole = np.ones(len(row_ids), bool)
     for camera in (camera for camera in robot.cameras if camera.column not in found.lacks):
-        check = ImageCheck(camera.is_depth, found.shapes.get(camera.column))
+        shape = found.shapes.get(camera.column)
         for at, row_id in enumerate(row_ids):
             with suppress(ImageError):
-                is_whole[at] &= check(images.read(camera.column, row_id))
+                image = images.read(camera.column, row_id)
+                is_whole[at] &= layout_as(image, camera.is_depth, shape) is not None
     return is_whole

@@ -43,10 +43,10 @@ class GlobalHeap:
 
     def values(self, dataset_offset: int, count: int, rows: range) -> Iterator[bytes]:
         """The given rows of a contiguous dataset of `count` values."""
-        references = self._read(dataset_offset, count * _REFERENCE.size)
+        references = [*_REFERENCE.iter_unpack(self._read(dataset_offset, count * _REFERENCE.size))]
         loaded = None
         for row in rows:
-            length, address, number = _REFERENCE.unpack_from(references, row * _REFERENCE.size)
+            length, address, number = references[row]
             if length == 0:
                 yield b""
                 continue
@@ -73,11 +73,9 @@ class GlobalHeap:
         if address in self._collections:
             return body, self._collections[address]
         objects: dict[int, tuple[int, int]] = {}
-        at, header = _COLLECTION.size, _OBJECT.size
+        at, header, unpack = _COLLECTION.size, _OBJECT.size, _OBJECT.unpack_from
         while at + header <= end:
-            number, size = _OBJECT.unpack(
-                body[at : at + header] or self._read(address + at, header)
-            )
+            number, size = unpack(body, at) if body else unpack(self._read(address + at, header))
             if number == 0:  # free space, to the end of the collection
                 break
             at += header

@@ -3,11 +3,13 @@
 import fnmatch
 import math
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import h5py
+import numpy as np
 
 from robomind_assets.contract.robot import Camera, Piece, Robot, Vector
+from robomind_assets.contract.vectors import Array
 from robomind_assets.errors import MachineError, SourceError, name_some
 
 MAX_FILE_BYTES = 64 * 2**30
@@ -27,6 +29,12 @@ class Contents:
         self.file = file
         self.names = _list_links(file)
         self.dataset = cache(partial(_open_dataset, file))
+
+    def numbers(self, name: str) -> Array:
+        """All of a dataset. Indexing it would take longer to set up than to read."""
+        dataset = self.dataset(name)
+        dataset.id.read(h5py.h5s.ALL, h5py.h5s.ALL, out := np.empty(dataset.shape, dataset.dtype))
+        return out
 
     def pieces(self, vector: Vector) -> Sequence[Piece]:
         """What fills it in this file, if anything."""
@@ -103,6 +111,13 @@ def unexpected(name: str, dataset: h5py.Dataset, expected: str) -> SourceError:
     return SourceError(f"{name} is {dataset.shape} {dataset.dtype}; it must be {expected}")
 
 
+class _Dataset(h5py.Dataset):  # type: ignore[misc]
+    @cached_property
+    def dtype(self) -> np.dtype:
+        """h5py works it out each time, and every robot's map asks."""
+        return self.id.dtype
+
+
 def _open_dataset(file: h5py.File, name: str) -> h5py.Dataset:
     identifier = h5py.h5o.open(file.id, name.encode())
     if not isinstance(identifier, h5py.h5d.DatasetID) or identifier.shape is None:
@@ -118,7 +133,7 @@ def _open_dataset(file: h5py.File, name: str) -> h5py.Dataset:
                 f"{name} needs the HDF5 filter {code} ({title.decode(errors='replace')}), which "
                 "is not installed; put its plugin on HDF5_PLUGIN_PATH"
             )
-    dataset = h5py.Dataset(identifier, readonly=True)
+    dataset = _Dataset(identifier, readonly=True)
     is_chunked = layout == h5py.h5d.CHUNKED
     if is_chunked and math.prod(dataset.chunks) * dataset.dtype.itemsize > MAX_CHUNK_BYTES:
         raise SourceError(f"{name} has chunks over {MAX_CHUNK_BYTES:,} bytes; use h5repack")

@@ -22,6 +22,7 @@ from robomind_assets.source.pixel_rows import read_rows, row_offsets
 
 _EMBEDDING_SIZE = 768
 _SHAPE_SAMPLES = 3
+_FLAGS = ("compress", "sim")
 # Milliseconds make it 1,000. A clock of whole seconds can make it `fps`.
 _MOST_PERIODS_A_STEP = 300
 
@@ -57,7 +58,7 @@ class Recording:
 
     def _vector(self, vector: Vector) -> Array:
         parts = [
-            self._contents.dataset(name)[()].reshape(self.frame_count, -1)[:, start:stop]
+            self._contents.numbers(name).reshape(self.frame_count, -1)[:, start:stop]
             for name, start, stop in self._contents.pieces(vector)
         ]
         return np.hstack(parts or [np.full((self.frame_count, vector.width), np.nan)], dtype=float)
@@ -140,7 +141,7 @@ class Recording:
 
     @reading()
     def flags(self) -> dict[str, bool | None]:
-        values = {name: self._file.attrs.get(name) for name in ("compress", "sim")}
+        values = {name: self._file.attrs.get(name) for name in _FLAGS}
         return {name: None if value is None else bool(value) for name, value in values.items()}
 
     @reading()
@@ -150,7 +151,7 @@ class Recording:
         others = self._contents.names - self._contents.used_by(robot) - set(robot.redundant)
         others -= {robot.instruction, layout.EMBEDDING, *(c.order_dataset for c in robot.cameras)}
         datasets = [name for name in others if isinstance(self._file.get(name), h5py.Dataset)]
-        attributes = self._file.attrs.keys() - self.flags().keys()
+        attributes = set(self._file.attrs) - set(_FLAGS)
         return sorted(datasets) + sorted(f"attribute {name}" for name in attributes)
 
 

@@ -31,7 +31,8 @@ def test_every_cut_is_noticed_even_after_a_whole_frame(kind, side, draw):
     data = encoded(kind, side, side)
     cut = data[: draw.draw(st.integers(0, len(data) - 1))] + bytes(draw.draw(st.integers(0, 9)))
     check = ImageCheck(False, (side, side, 3))
-    assert (check(data), check(cut), check(data)) == (True, False, True)
+    assert list(check.passing([data, cut, data])) == [data, cut, data]
+    assert check.broken == [1]
 
 
 @given(st.sampled_from([b"", b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"]), st.binary())
@@ -60,7 +61,9 @@ def test_bare_buffers_are_known_by_size(size, is_depth, shape):
 
 
 def test_a_frame_of_another_size_fails_the_check():
-    assert not ImageCheck(False, (8, 8, 3))(encoded(("JPEG", "RGB"), 8, 9))
+    check = ImageCheck(False, (8, 8, 3))
+    list(check.passing(encoded(("JPEG", "RGB"), 8, width) for width in (9, 8, 9, 8)))
+    assert check.broken == [0, 2]
 
 
 def test_the_digest_knows_where_images_end():
