@@ -16,6 +16,7 @@ from robomind_assets.ingest.archive_tasks import Ending, Letter, UnpackOrder, un
 from robomind_assets.ingest.mailbox import Mailbox
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.write.reclaiming import mail_folder
+from robomind_assets.lake.write.writer import Writer
 from robomind_assets.source.files import SourceFile
 from robomind_assets.workers.pool import Workers
 
@@ -55,6 +56,7 @@ def arrivals(
                 order = UnpackOrder(archive, mailbox, robots, known, overlaps=has_spare_cores)
                 task = workers.submit(partial(unpack_archive, take), order)
                 passes.append(Pass(archive, mailbox, task))
+            Writer.warm_up()  # Only now, as the workers would have waited for it.
             time.sleep(_POLL_SECONDS)
             for one in list(passes):
                 ending = one.task.result() if one.task.done() else None

@@ -76,7 +76,6 @@ class Unpacking:
         writer, robots = self._writer, self._sorter.robots
         take = partial(take_member, writer.group.robot, robots, writer.destination("frame"), held)
         workers.warm_up(take_member.__module__)
-        writer.warm_up()
         orders = [(archive, known[archive.path]) for archive in chosen]
         arrived = arrivals(writer.group, workers, robots, take, orders)
         # The run's workers may all be in archives, and waiting for us.
