@@ -7,7 +7,7 @@ from functools import partial
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.field_maps import Choice
 from robomind_assets.contract.tables import Quality
-from robomind_assets.curation.editing import Folder, editing, warn
+from robomind_assets.curation.editing import Folder, editing, group_to_edit, warn
 from robomind_assets.errors import SettingError, name_some
 from robomind_assets.ingest.matching import digest_stored
 from robomind_assets.ingest.withdrawal import remove_episodes
@@ -47,7 +47,7 @@ def drop_episodes(
     if not (keys or tasks):
         raise SettingError("Nothing is chosen to be dropped. Give episode keys or a task.")
     if not yes:
-        (group := TableGroup(warehouse, database, robot)).require()
+        group = group_to_edit(warehouse, database, robot)
         records = _chosen(group, read_ledger(group), keys, tasks, partial(warn, robot=robot))
         return _summary(group, records, is_done=False)
     with editing(warehouse, database, robot, "drop") as writer:
@@ -87,7 +87,7 @@ def _emptied_splits(episodes: Sequence[Episode], going: Collection[int]) -> Iter
     if "train" in emptied:
         yield "This leaves nothing to train on, so no version can follow and no space be freed."
     if "eval" in emptied:
-        yield "This leaves no eval episode. `robomind label --split eval` makes others."
+        yield "This leaves no valid, successful eval episode. Use `robomind label --split eval`."
 
 
 def _summary(group: TableGroup, records: Sequence[EpisodeRecord], is_done: bool) -> Dropped:

@@ -18,12 +18,20 @@ Folder = str | os.PathLike[str]
 _log = logging.getLogger(__name__)
 
 
+def group_to_edit(warehouse: Folder, database: str, robot: Choice | None) -> TableGroup:
+    """Tasks and keys repeat across robots, so an edit has no default among several."""
+    group = TableGroup(warehouse, database, robot)
+    if robot is None:
+        group.robots.refuse_several()
+    group.require()  # Only an ingest may create a warehouse.
+    return group
+
+
 @contextmanager
 def editing(
     warehouse: Folder, database: str, robot: Choice | None, command: str
 ) -> Iterator[Writer]:
-    group = TableGroup(warehouse, database, robot)
-    group.require()  # Only an ingest may create a warehouse.
+    group = group_to_edit(warehouse, database, robot)
     with open_writer(group, f"robomind {command}", partial(warn, robot=robot)) as writer:
         yield writer
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from robomind_assets.contract.defaults import DATABASE
 from robomind_assets.contract.field_maps import Choice
 from robomind_assets.contract.tables import ROLES
-from robomind_assets.curation.editing import Folder, warn
+from robomind_assets.curation.editing import Folder, group_to_edit, warn
 from robomind_assets.errors import SettingError
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.keys import listed
@@ -43,7 +43,7 @@ def expire_versions(
         raise SettingError("Give either how many versions to keep, or the Tags of those to delete.")
     if keep is not None and keep < 1:
         raise SettingError("The newest version is never deleted. Keep at least 1.")
-    (group := TableGroup(warehouse, database, robot)).require()
+    group = group_to_edit(warehouse, database, robot)
     if not yes:
         versions, expiry = _plan(group, keep, tags)
     else:

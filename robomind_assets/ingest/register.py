@@ -52,7 +52,7 @@ class Register:
     def note(
         self, file: SourceFile, kind: str, declined: Iterable[Robot] = (), is_taken: bool = False
     ) -> None:
-        """An archive is noted once all its members have been."""
+        """An archive is noted once all the members that can be read have been."""
         before = self._current(file)
         digests = {_digest(robot) for robot in declined if _may_be(robot, kind)}
         digests.update(before.declined if before else ())
@@ -69,11 +69,9 @@ class Register:
             self._has_news = False
 
     def rules_out(self, robot: Robot, file: SourceFile) -> bool:
-        if not file.is_archive:
-            return (line := self._current(file)) is not None and _rules_out(robot, line)
-        if self._current(file):
-            return all(_rules_out(robot, line) for line in self._members[file.path])
-        return kind_by_folder(file) not in (UNKNOWN, kin_of(robot))
+        if lines := self._lines_of(file):
+            return all(_rules_out(robot, line) for line in lines)
+        return file.is_archive and kind_by_folder(file) not in (UNKNOWN, kin_of(robot))
 
     def count_others(
         self, files: Iterable[SourceFile], chosen: Collection[Robot]
@@ -81,19 +79,19 @@ class Register:
         """By kind, the files that none has taken, nor one of these will. An archive may be one."""
         kinds: Counter[str] = Counter()
         for file in files:
-            line = self._current(file)
-            if file.is_archive and not line:
-                if all(self.rules_out(robot, file) for robot in chosen):
-                    kinds[kind_by_folder(file)] += 1
-            elif line:
-                for one in self._members[file.path] if file.is_archive else [line]:
-                    if (
-                        one.kind
-                        and not one.is_taken
-                        and all(_rules_out(robot, one) for robot in chosen)
-                    ):
-                        kinds[one.kind] += 1
+            lines = self._lines_of(file)
+            if not lines and all(self.rules_out(robot, file) for robot in chosen):
+                kinds[kind_by_folder(file)] += 1
+            for line in lines:
+                if line.kind and not line.is_taken and all(_rules_out(r, line) for r in chosen):
+                    kinds[line.kind] += 1
         return dict(kinds.most_common())
+
+    def _lines_of(self, file: SourceFile) -> list[_Line]:
+        """Its own or, for an archive that has any, its members'. None if it has changed."""
+        if not (line := self._current(file)):
+            return []
+        return (file.is_archive and self._members[file.path]) or [line]
 
     def _current(self, file: SourceFile) -> _Line | None:
         line = self._lines.get(file.path)

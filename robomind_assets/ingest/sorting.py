@@ -80,6 +80,11 @@ class Sorter:
             self.register.note(file, result.kind, declined, is_taken)
         return result
 
+    def settle_archive(self, asker: Robot, archive: SourceFile) -> None:
+        """One that gave no member is, like a file that is no one's, left to the first who asked."""
+        declined = (robot for robot in self.robots if robot != asker)
+        self.register.note(archive, kind_by_folder(archive), declined)
+
     def others(self, files: Iterable[SourceFile]) -> dict[str, int]:
         return self.register.count_others(files, self.robots)
 

@@ -27,7 +27,6 @@ from robomind_assets.lake.write.showing import show
 from robomind_assets.lake.write.writer import Writer
 from robomind_assets.source.files import SourceFile
 from robomind_assets.source.instructions import Instructions
-from robomind_assets.source.recognition import UNKNOWN
 from robomind_assets.workers.pool import Workers
 from robomind_assets.workers.starting import choose_workers
 
@@ -126,10 +125,10 @@ class Unpacking:
         if isinstance(problem, MachineError):
             self._failures[archive] = problem
             return Entry()
+        self._sorter.settle_archive(self._writer.group.robot, archive)
         entry, members = Entry(), {member.path: member.stamp for member in ended.members}
         if problem is None:
             entry = trust.vouching(ledger, members)
-            self._sorter.register.note(archive, UNKNOWN)
         elif isinstance(problem, DamagedArchiveError):
             # What seemed to be wrong with a member is then the archive's fault.
             entry, members = trust.suspecting(ledger, archive.path), {}

@@ -58,13 +58,17 @@ class Robots:
     def keep(self, robot: Robot) -> None:
         self._store.put_new(self._path(robot.name), json.dumps(robot.to_dict(), indent=1).encode())
 
-    def _usual(self) -> str:
-        names = self.names()
-        if len(names) > 1 and DEFAULT not in names:
+    def refuse_several(self) -> None:
+        if len(names := self.names()) > 1:
             raise SettingError(
                 f"{self._store.location} has several robots. Choose one of {', '.join(names)} "
                 "with --robot."
             )
+
+    def _usual(self) -> str:
+        names = self.names()
+        if len(names) > 1 and DEFAULT not in names:
+            self.refuse_several()
         return names[0] if len(names) == 1 else DEFAULT
 
     def _known(self, name: str) -> Robot | None:

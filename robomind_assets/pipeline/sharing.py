@@ -17,6 +17,7 @@ from robomind_assets.ingest.register import Register
 from robomind_assets.ingest.sorting import Sorter, describe_others
 from robomind_assets.lake.group import TableGroup
 from robomind_assets.lake.write.creation import check_tables
+from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.pipeline.io_manager import PaimonIOManager
 from robomind_assets.pipeline.partitions import Selection
 from robomind_assets.pipeline.settings import Source
@@ -53,6 +54,8 @@ class Sharing:
         self._warehouse.lock()
         if self.sorter.has_any(group.robot, workers, self._delivery.files):
             refuse_absent_cameras(group.robot, self.sorter.inspections(group.robot))
+            return True
+        if group.exists("episode") and Ledger(group).set_aside:  # They may be another's by now.
             return True
         self._idle.add(group.robot.name)
         self.sorter.register.save()
@@ -96,7 +99,8 @@ class Sharing:
         if len(self._warehouse.groups) == 1:
             raise error
         self.held_back.add(name := group.robot.name)
-        self._log.warning(f"{name} is not published. {for_robot(str(error), name)}")
+        if group.has_episodes():
+            self._log.warning(f"{name} is not published. {for_robot(str(error), name)}")
 
 
 @dg.resource(required_resource_keys={"warehouse"}, description="What a run's robots share.")

@@ -145,7 +145,10 @@ def test_its_key_is_not_taken_for_the_start_of_another(tree, warehouse):
 
 def test_it_warns_before_a_split_is_emptied(published, caplog):
     drop_episodes(published, tasks=["1_appleblueplate"])
-    assert ("no eval episode" in caplog.text, "nothing to train" in caplog.text) == (True, False)
+    assert ("successful eval episode" in caplog.text, "nothing to train" in caplog.text) == (
+        True,
+        False,
+    )
 
 
 def test_its_neighbours_keep_their_deletes_and_corrections_through_a_repair(tree, files, warehouse):

@@ -56,6 +56,20 @@ def test_diagnose_reads_any_group(fleet, tmp_path, robot):
     assert summary["frames"] == by_hand.FRAMES * (2 if robot == "agilex_v2" else 3)
 
 
+def test_an_edit_among_several_robots_has_no_default(fleet_copy):
+    before = folder_state(fleet_copy)
+    for command in (
+        ("label", "plain", "--status", "invalid"),
+        ("split", "--eval", "0.5"),
+        ("drop", "plain"),
+        ("drop", "plain", "--yes"),
+        ("expire", "--keep", "1", "--yes"),
+    ):
+        refused = robomind(*command, "--warehouse", fleet_copy, fails=True)
+        assert f"Choose one of agilex, agilex_v2, aloha, {FRANKA} with --robot" in refused.stderr
+    assert folder_state(fleet_copy) == before
+
+
 def test_curating_one_group_touches_no_other(fleet_copy):
     def run(command, *options, fails=False):
         places = "--warehouse", fleet_copy, "--robot", FRANKA

@@ -146,6 +146,18 @@ def test_a_wrong_checksum_leaves_no_episode_valid_until_a_sound_download(
     assert set(statuses(warehouse).values()) == {0}
 
 
+def test_a_sound_download_also_mends_an_exported_warehouse(tree, files, download, warehouse):
+    recording(download / TRAIN / "loose")
+    (archive := download / "a.tar.gz").write_bytes(rotten(files, tree))
+    ingest(download, warehouse)
+    options = "--format", "warehouse", "--output", (small := warehouse.with_name("small"))
+    robomind("export", "--warehouse", warehouse, "--executor", "local", *options)
+    assert set(statuses(small).values()) == {0, 2}
+    archive.write_bytes(packed(files, tree))
+    ingest(download, small)
+    assert statuses(small) == dict.fromkeys([*map(key_of, files), "loose"], 0)
+
+
 def test_what_tar_unpacks_from_a_damaged_archive_vouches_for_nothing(
     tree, files, download, warehouse
 ):

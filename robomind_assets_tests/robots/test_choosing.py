@@ -2,10 +2,12 @@
 
 import json
 import re
+from contextlib import suppress
 
 import pytest
 
-from robomind_assets.errors import SettingError
+from robomind_assets.errors import RobomindError, SettingError
+from robomind_assets_tests.packing import packed
 from robomind_assets_tests.robots.download import GELLO, PROD, ROBOTS, at, counting_opens
 from robomind_assets_tests.robots.layouts import first_release
 from robomind_assets_tests.support import PROJECT, ingest, robomind
@@ -70,3 +72,24 @@ def test_only_the_maps_and_the_sample_name_a_robot():
         if name.search(line)
     ]
     assert naming == ['contract/field_maps.py: DEFAULT = "agilex"']
+
+
+@pytest.mark.parametrize("first_choice", ["all", "aloha"])
+@pytest.mark.parametrize("share", [0.02, 0.8], ids=["before a member", "after one"])
+def test_an_unfinished_archive_in_no_robots_folder_leaves_nothing_behind(
+    tmp_path, tree, warehouse, first_choice, share
+):
+    members = [first_release(at(tmp_path / "loose", key), "ur_1rgb").path for key in "ab"]
+    data, archive = packed(members, tmp_path / "loose"), tree / "pick.tar.gz"
+    tree.mkdir()
+    archive.write_bytes(data[: int(share * len(data))])
+    with suppress(RobomindError):  # It may have nothing to publish.
+        ingest(tree, warehouse, robot=first_choice)
+    assert len(groups_in(warehouse) - {"ur_1rgb"}) == 1, "only the first to ask"
+
+    archive.write_bytes(data)
+    places = "--input", tree, "--warehouse", warehouse, "--executor", "local"
+    result = robomind("ingest", *places, "--robot", "all", "--strict")
+    summary = json.loads(result.stdout)
+    assert (summary["published"], summary["episode_count"], summary["rejected"]) == (True, 2, [])
+    assert "not published" not in result.stderr

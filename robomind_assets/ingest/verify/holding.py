@@ -16,7 +16,7 @@ from robomind_assets.lake.episodes import EMBEDDING, Episode
 from robomind_assets.lake.frames import frames_by_episode
 from robomind_assets.lake.images import EpisodeImages
 from robomind_assets.lake.version import Version
-from robomind_assets.lake.write.records import EpisodeRecord
+from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.source.files import SourceFile
 from robomind_assets.workers.pool import Workers
 
@@ -28,9 +28,10 @@ class Holding:
         self,
         version: Version,
         by_content: Mapping[Content, Sequence[Episode]],
-        dropped: Sequence[EpisodeRecord],
+        ledger: Ledger,
     ) -> None:
-        self._version, self._by_content = version, by_content
+        self._version, self._by_content, self._found = version, by_content, ledger.found
+        dropped = (record for record in ledger.held() if record.drop)
         self._dropped = {Content(r.vectors_digest, r.images_digest): r.key for r in dropped}
         self._by_source_key = {e.metadata.get("source_key"): e for e in version.episodes}
         self._embeddings = _embeddings(version)
@@ -38,7 +39,7 @@ class Holding:
     def matches(self, found: Inspection, images: str) -> list[tuple[str, list[str]]]:
         """The key of each episode with these arrays and images, and what else it lacks."""
         episodes = self._by_content.get(Content(found.vectors_digest, images), ())
-        return [(e.source_episode_key, _lacking(found, e, self._embeddings)) for e in episodes]
+        return [(e.source_episode_key, self._lacking(found, e)) for e in episodes]
 
     def dropped_as(self, found: Inspection, images: str) -> str | None:
         """One that was dropped before its frames were stored has no digest of its images."""
@@ -50,17 +51,19 @@ class Holding:
         namesake = self._by_source_key.get(as_text(file.source_key))
         return _difference(self._version, workers, file, namesake) if namesake else None
 
-
-def _lacking(found: Inspection, episode: Episode, embeddings: Mapping[int, Any]) -> list[str]:
-    missing = list(found.extras)
-    if (found.instruction or "").strip() and found.instruction != episode.instruction:
-        missing.append("its instruction")
-    held = embeddings.get(episode.episode_index, ())
-    if found.embedding is not None and not np.array_equal(found.embedding, held):
-        missing.append("its instruction embedding")
-    if found.flags != episode.metadata.get("hdf5"):
-        missing.append("its sim and compress flags")
-    return missing
+    def _lacking(self, found: Inspection, episode: Episode) -> list[str]:
+        missing = list(found.extras)
+        # Under a label, the ledger keeps the file's own for `--clear` to bring back.
+        kept = self._found.get(episode.episode_index)
+        instructions = episode.instruction, kept and kept.own_instruction
+        if (found.instruction or "").strip() and found.instruction not in instructions:
+            missing.append("its instruction")
+        held = self._embeddings.get(episode.episode_index, ())
+        if found.embedding is not None and not np.array_equal(found.embedding, held):
+            missing.append("its instruction embedding")
+        if found.flags != episode.metadata.get("hdf5"):
+            missing.append("its sim and compress flags")
+        return missing
 
 
 def _embeddings(version: Version) -> dict[int, Any]:

@@ -45,8 +45,7 @@ def check_version(
         result.problems += _table_problems(version)
         by_content = _check_episodes(version, workers, decode, result)
         if with_holding:
-            dropped = [record for record in read_ledger(group).held() if record.drop]
-            result.holding = Holding(version, by_content, dropped)
+            result.holding = Holding(version, by_content, read_ledger(group))
     except DamageError as error:
         # The rest cannot be checked before this is repaired.
         result.problems = result.problems or [str(error)]

@@ -18,9 +18,12 @@ def transplanted(theirs: Ledger, moved: Iterable[tuple[EpisodeRecord, Episode, A
     The version may be older than the ledger, so its rows decide what counts as edited.
     """
     records, found, broken, edited, shown, flags = [], {}, {}, {}, {}, {}
+    unproven = {}
     for record, episode, statuses in moved:
         old, index = theirs.episodes[episode.episode_index], record.index
         records.append(record)
+        if theirs.unproven.get(old.index):
+            unproven[index] = True
         found[index] = with_steps_of(episode, theirs.found[old.index])
         unedited = edits.episode_values(
             theirs.group.robot, found[index], Edits(), theirs.usual_shapes
@@ -44,6 +47,7 @@ def transplanted(theirs: Ledger, moved: Iterable[tuple[EpisodeRecord, Episode, A
         edited[index] = Edits(own.values, own.task_values).with_frames(spans)
     return Entry(
         records,
+        unproven=unproven,
         found=found,
         broken={index: spans for index, spans in broken.items() if spans},
         edits={index: own for index, own in edited.items() if own != Edits(frames=[])},
