@@ -11,6 +11,12 @@ from robomind_assets.lake.storage.damage import decoding
 from robomind_assets.lake.storage.store import Store
 
 _EPISODE = "__episode"
+_KEY_IN_A_MAP = {
+    "vectors": "arrays",
+    "stored_color_order": "color_order",
+    **dict.fromkeys(("state_columns", "state_names"), "state"),
+    **dict.fromkeys(("action_columns", "action_names", "grippers"), "action"),
+}
 
 
 class Robots:
@@ -42,7 +48,8 @@ class Robots:
     def check(self, robot: Robot) -> None:
         if self._is_filled(robot.name) and (held := self._known(robot.name)) not in (None, robot):
             names = (field.name for field in fields(Robot))
-            differing = [name for name in names if getattr(held, name) != getattr(robot, name)]
+            names = (name for name in names if getattr(held, name) != getattr(robot, name))
+            differing = list(dict.fromkeys(_KEY_IN_A_MAP.get(name, name) for name in names))
             raise SettingError(
                 f"{self._store.location} has {robot.name} with a field map that differs from this "
                 f"in {name_some(differing)}. Give `--robot {robot.name}` for the stored one, or "

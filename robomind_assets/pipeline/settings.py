@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import dagster as dg
@@ -66,14 +66,14 @@ class Source(dg.ConfigurableResource["Source"]):
     def asks_for_files(self) -> bool:
         return bool(self.folder or self.instructions or self.replace)
 
-    def deliver(self, robots: Sequence[Robot], may_be_empty: bool) -> Delivery:
+    def deliver(self, robots: Sequence[Robot], may_be_empty: Callable[[str], bool]) -> Delivery:
         root = self.root()
         sheet = self.instructions or os.environ.get("ROBOMIND_INSTRUCTIONS")
         instructions = Instructions(sheet) if sheet else None
         files = discover(root, robots)
         if not files:
             others = [f.source_key for f in discover(root, everything=True) if kind_of(f)]
-            if others or not may_be_empty:
+            if others or not may_be_empty(root):
                 only = f", only {name_some(others, 3)}" if others else ""
                 names = ", ".join(dict.fromkeys(robot.files for robot in robots))
                 raise SettingError(

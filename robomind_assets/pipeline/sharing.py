@@ -21,6 +21,7 @@ from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.pipeline.io_manager import PaimonIOManager
 from robomind_assets.pipeline.partitions import Selection
 from robomind_assets.pipeline.settings import Source
+from robomind_assets.source.objects import is_object
 from robomind_assets.workers.pool import Workers
 
 
@@ -41,9 +42,15 @@ class Sharing:
     def delivery(self, source: Source, selection: Selection) -> Delivery:
         """The input is listed once, for all of them."""
         if self._delivery is None:
-            whole = source.deliver(self.sorter.robots, self._warehouse.has_episodes())
+            whole = source.deliver(self.sorter.robots, self._may_be_empty)
             self._delivery = replace(whole, files=selection.among(whole.files, whole.root))
         return self._delivery
+
+    def _may_be_empty(self, root: str) -> bool:
+        """Every mistyped prefix is empty, so in a bucket only one that has given episodes may."""
+        groups = [group for group in self._warehouse.groups if group.has_episodes()]
+        paths = (record.path for group in groups for record in Ledger(group).episodes.values())
+        return any(p.startswith(f"{root}/") for p in paths) if is_object(root) else bool(groups)
 
     def has_work_for(self, group: TableGroup, workers: Workers) -> bool:
         """No tables are made for a robot without files. If that is all of them, the run fails."""

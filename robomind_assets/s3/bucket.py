@@ -27,6 +27,8 @@ class Bucket:
     """Only a name, so it can be pickled and forked."""
 
     name: str
+    attempts: int = 0
+    """For `call`, in place of the usual number."""
 
     def uri(self, key: str) -> str:
         return f"s3://{self.name}/{key}"
@@ -34,7 +36,9 @@ class Bucket:
     def call(self, operation: str, key: str, **arguments: Any) -> Any:
         """One of botocore's operations on an object."""
         arguments |= {"Bucket": self.name, "Key": key}
-        return retrying(lambda s3: getattr(s3, operation)(**arguments), self.uri(key))
+        return retrying(
+            lambda s3: getattr(s3, operation)(**arguments), self.uri(key), self.attempts
+        )
 
     def head(self, key: str) -> Listed | None:
         with suppress(FileNotFoundError):

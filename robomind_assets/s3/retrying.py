@@ -24,10 +24,10 @@ _PASSING_CODES = ("ConditionalRequestConflict", "IncompleteBody", "RequestTimeou
 _SETTINGS = "Check the AWS_* settings"
 
 
-def retrying(request: Callable[[Any], Result], uri: str) -> Result:
+def retrying(request: Callable[[Any], Result], uri: str, attempts: int = 0) -> Result:
     """What `request` makes of the client. Raises FileNotFoundError, or else BucketError."""
     setting = os.environ.get("AWS_MAX_ATTEMPTS", "")
-    attempts = int(setting) if setting.isdecimal() else _ATTEMPTS
+    attempts = attempts or (int(setting) if setting.isdecimal() else _ATTEMPTS)
     with off_the_clock():
         for attempt in count(1):
             try:

@@ -3,7 +3,9 @@
 import errno
 import io
 import os
+import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -18,6 +20,10 @@ _SCHEME = "s3://"
 _NO_NAME = "\0"
 _BLOCK_BYTES = 2**18
 _BLOCKS_KEPT = 64
+_GLANCES = 3
+_LEFT_SECONDS = 300
+
+_left_until: dict[str, float] = {}
 
 
 def is_object(path: str) -> bool:
@@ -35,6 +41,17 @@ def listing(folder: str, is_deep: bool = True) -> Iterator[tuple[str, Stamp]]:
 def stamp_of(path: str) -> Stamp:
     bucket, key = _locate(path)
     return _stamp(found) if (found := bucket.head(key)) else MISSING
+
+
+def is_gone(path: str) -> bool:
+    """It is asked for every old source, so a bucket that does not answer is left for a while."""
+    bucket, key = _locate(path)
+    if time.monotonic() >= _left_until.get(bucket.name, 0):
+        try:
+            return replace(bucket, attempts=_GLANCES).head(key) is None
+        except BucketError:
+            _left_until[bucket.name] = time.monotonic() + _LEFT_SECONDS
+    return False
 
 
 def blocks(path: str) -> Iterator[bytes]:

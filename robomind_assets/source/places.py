@@ -24,7 +24,7 @@ def is_gone(path: str) -> bool:
     path = archive_of(path) or path
     try:
         if objects.is_object(path):
-            return objects.stamp_of(path) == MISSING
+            return objects.is_gone(path)
         Path(path).lstat()
     except (OSError, ImportError) as error:
         return isinstance(error, FileNotFoundError | NotADirectoryError)

@@ -9,13 +9,16 @@ from robomind_assets_tests.support import (
     contents,
     episodes_by_key,
     ingest,
+    key_of,
     label,
     move,
     publish,
+    put_dataset,
     recording,
     robomind,
     stock_delete,
     stock_rows,
+    verify,
 )
 
 FAR = "2_appleblueplate_far"
@@ -150,3 +153,15 @@ def test_a_written_tag_never_changes_what_a_number_means(published):
         publish(published, tag="a", statistics_version="b")
     robomind("publish", "--warehouse", published, "--tag", "20240918")
     assert [open_version(published, tag).tag for tag in ("1", "20240918")] == [V1, "20240918"]
+
+
+def test_a_labelled_instruction_does_not_make_the_source_needed(tree, files, warehouse):
+    put_dataset(files[0], "language_raw", "as recorded")
+    ingest(tree, warehouse)
+    label(warehouse, key_of(files[0]), "--instruction", "as corrected")
+    publish(warehouse)
+    assert verify(warehouse, "--input", tree)["ok"]
+
+    put_dataset(files[0], "language_raw", "never stored")
+    (file,) = verify(warehouse, "--input", tree, fails=True)["not_held"]
+    assert "its instruction" in file["reason"]

@@ -83,7 +83,7 @@ def test_a_map_can_be_corrected_until_it_has_given_an_episode(tree, warehouse, t
     assert [row["timestamp_ns"] for row in frames] == [n * 250_000_000 for n in range(5)]
 
     before = folder_state(warehouse)
-    with pytest.raises(SettingError, match="differs from this in stored_color_order"):
+    with pytest.raises(SettingError, match="differs from this in color_order"):
         ingest(tree, warehouse, robot=toml(MY_ARM.replace('"rgb"', '"bgr"')))
     assert folder_state(warehouse) == before
     assert ingest(tree, warehouse, robot="my_arm").tag == summary.tag, "its map is stored"
@@ -151,7 +151,7 @@ def test_a_copy_opens_the_built_in_group_and_a_changed_one_is_refused(shared, pu
     text = (FOLDER / "agilex.toml").read_text(encoding="utf-8")
     summary = ingest(shared / "input", published, robot=toml(text))
     assert (summary.published, summary.episode_count) == (False, 5)
-    with pytest.raises(SettingError, match=r"differs from this in action_columns.*another `name`"):
+    with pytest.raises(SettingError, match=r"differs from this in action\b.*another `name`"):
         ingest(
             shared / "input",
             published,

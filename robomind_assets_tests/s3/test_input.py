@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from robomind_assets import warehouse_status
 from robomind_assets.errors import BucketError, SettingError
 from robomind_assets.lake.group import TableGroup
+from robomind_assets.lake.storage.store import open_store
 from robomind_assets.lake.write.ledger import Ledger
 from robomind_assets.s3.bucket import Bucket
 from robomind_assets.source import objects
@@ -105,6 +106,25 @@ def test_a_bucket_that_keeps_failing_fails_the_run_and_no_file(
 def test_an_empty_prefix_is_named(uri, warehouse):
     with pytest.raises(SettingError, match=f"below {uri}"):
         ingest(uri, warehouse)
+
+
+def test_a_mistyped_prefix_is_not_an_emptied_one(download, warehouse):
+    ingest(download, warehouse)
+    with pytest.raises(SettingError, match="Check the path"):
+        ingest(download[:-1], warehouse)
+    open_store(download).delete_files(server.objects(download))
+    assert ingest(download, warehouse).episode_count == 5
+
+
+def test_a_local_run_does_not_wait_for_a_bucket_that_it_once_read(
+    tree, files, warehouse, uri, proxy, monkeypatch
+):
+    monkeypatch.setattr(objects, "_left_until", {})
+    ingest(server.upload(tree, uri), warehouse)
+    proxy.requests.clear()
+    proxy.fault = lambda _: "reset"
+    run = ingest(tree, warehouse)
+    assert (run.episode_count, len(run.duplicates), len(proxy.requests)) == (5, 5, 3)
 
 
 def test_any_range_of_an_object_is_read_as_from_a_file(uri, monkeypatch):
