@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from robomind_assets.errors import RobomindError, SourceError
 from robomind_assets.ingest import trust
@@ -32,7 +33,7 @@ class Batch:
     others: int = 0
     """How many more files this run reads, which tells a file's fault from the machine's."""
 
-    @property
+    @cached_property
     def inspections(self) -> dict[SourceFile, Inspection]:
         return inspections_among(self.read)
 

@@ -5,7 +5,7 @@ So a member that crashes or hangs HDF5 does not cost the way back to it, and the
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -135,27 +135,24 @@ def _each_member(
     overlaps: bool = True,
 ) -> Iterator[Letter]:
     kept = 2 if overlaps else 1
-    reading: deque[tuple[SourceFile, Future[Any]]] = deque()
+    reading: deque[tuple[SourceFile, Future[Any] | None]] = deque()
 
     def finished(leave: int) -> Iterator[Letter]:
         while len(reading) > leave:
             member, future = reading.popleft()
             with process.without_time_limit():  # The reader has its own.
-                result = future.result()
+                result = future and future.result()
             yield Letter(member, result, members.packed_bytes)
-
-    def read(member: SourceFile, is_asked: bool) -> Any:
-        return reader.submit(function, member).result() if is_asked else None
 
     with (
         Members(archive, is_wanted, process.renew_time_limit, kept) as members,
-        ThreadPoolExecutor(1) as waiter,
         choose_workers("local", concurrency=1, timeout=process.time_limit()) as reader,
     ):
         reader.warm_up(__name__)
         try:
             for number, member in enumerate(members):
-                reading.append((member, waiter.submit(read, member, is_news(number, member))))
+                future = reader.submit(function, member) if is_news(number, member) else None
+                reading.append((member, future))
                 yield from finished(leave=kept - 1)
         except ArchiveError:
             yield from finished(leave=0)
